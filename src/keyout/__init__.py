@@ -1,0 +1,37 @@
+"""Train a photo identifier that answers as deep as the evidence allows, at a stated error rate.
+
+    model = keyout.train("photos/")
+    model.save("fish.keyout")
+    answers = keyout.load("fish.keyout").identify("new-photos/")
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from keyout.errors import KeyoutError
+
+# These libraries report usage unless told not to before they are first imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from keyout.api.calibrate import calibrate
+    from keyout.api.demo import demo
+    from keyout.api.evaluate import evaluate
+    from keyout.api.identify import identify
+    from keyout.api.load import load
+    from keyout.api.train import train
+
+__all__ = ["KeyoutError", "calibrate", "demo", "evaluate", "identify", "load", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import each function when it is first used, so that a command pays only for its own."""
+    if name not in __all__:
+        raise AttributeError(f"module 'keyout' has no attribute {name!r}")
+    return getattr(import_module(f"keyout.api.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,90 @@
+"""Array arithmetic that is written once and runs two ways.
+
+Heads and the decision are functions of the array API standard. Given NumPy arrays they compute,
+which is what cross-validation needs. Given ndonnx's symbolic arrays they record an ONNX graph,
+which is what the model file keeps.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+"""A NumPy or an ndonnx array."""
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+TINY = 1e-6
+"""The smallest probability that survives a running sum in single precision."""
+NEVER = -1e4
+"""A score so low that its probability is zero, while differences of it stay finite."""
+
+
+def namespace(x: Array) -> Any:
+    """The library that `x` belongs to."""
+    return x.__array_namespace__()
+
+
+def weights(like: Array, values: Floats) -> Array:
+    """`values` in single precision. A graph stores them as they come, so halves stay small."""
+    xp = namespace(like)
+    values = values.astype(np.float32) if values.dtype == np.float64 else values
+    return xp.astype(xp.asarray(values), xp.float32, copy=False)
+
+
+def take(x: Array, columns: Ints) -> Array:
+    """Columns of a matrix, the same ones for every row."""
+    xp = namespace(x)
+    return xp.take(x, xp.asarray(columns.astype(np.int64)), axis=1)
+
+
+def look_up(table: Array, index: Array, width: int = 1) -> Array:
+    """`table[index]`, for a vector `table` and an `index` of shape [n] or [n, width]."""
+    xp = namespace(index)
+    found = xp.take(xp.asarray(table), xp.reshape(index, (-1,)))
+    return found if index.ndim == 1 else xp.reshape(found, (-1, width))
+
+
+def pick(x: Array, column: Array) -> Array:
+    """From each row of `x` [n, m], the value at that row's `column` [n]."""
+    return namespace(x).take_along_axis(x, column[:, None], axis=1)[:, 0]
+
+
+def unit(x: Array) -> Array:
+    """Rows scaled to length one."""
+    xp = namespace(x)
+    return x / xp.sqrt(xp.sum(x * x, axis=1, keepdims=True) + 1e-12)
+
+
+def log_sum_exp(x: Array) -> Array:
+    """The soft maximum of each row, as a column."""
+    xp = namespace(x)
+    top = xp.max(x, axis=1, keepdims=True)
+    return top + xp.log(xp.sum(xp.exp(x - top), axis=1, keepdims=True))
+
+
+def softmax(x: Array) -> Array:
+    """Rows of scores as probabilities."""
+    return namespace(x).exp(x - log_sum_exp(x))
+
+
+def sigmoid(x: Array) -> Array:
+    """Log-odds as probabilities."""
+    return 0.5 + 0.5 * namespace(x).tanh(0.5 * x)
+
+
+def logit(p: Array) -> Array:
+    """Probabilities as log-odds, kept finite."""
+    xp = namespace(p)
+    p = xp.clip(p, TINY, 1 - TINY)
+    return xp.log(p / (1 - p))
+
+
+def run_sums(x: Array, bounds: Ints) -> Array:
+    """Sums of neighbouring columns: result `i` adds columns `bounds[i]` up to `bounds[i + 1]`."""
+    if len(bounds) - 1 == bounds[-1] and np.all(np.diff(bounds) == 1):
+        return x
+    totals = namespace(x).cumulative_sum(x, axis=1, include_initial=True)
+    return take(totals, bounds[1:]) - take(totals, bounds[:-1])

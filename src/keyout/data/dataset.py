@@ -1,0 +1,126 @@
+"""Photos with what is known about each, in one form whatever they were read from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from keyout.arrays import Ints
+from keyout.data.lineages import Lineage
+from keyout.data.photos import Source
+from keyout.data.sheets import Sheet, heading
+from keyout.data.values import Where
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One row a photo, in input order.
+
+    Attributes:
+        sources: Where each photo is.
+        index: The text columns `image` (as the input gave it), `observation` and `occasion`
+            (empty where there is none), `input` (the table or folder), and the number `row`.
+        labels: One text column a rank, highest first, as written.
+        cells: The input's own columns, as text: traits and context come from here.
+        spare: Those of them that have no job yet.
+        occasion: What the occasions are, such as "video"; empty if there are none.
+        notes: How the input was understood, a sentence each.
+    """
+
+    sources: Sequence[Source]
+    index: pl.DataFrame
+    labels: pl.DataFrame = field(default_factory=pl.DataFrame)
+    cells: pl.DataFrame = field(default_factory=pl.DataFrame)
+    spare: tuple[str, ...] = ()
+    occasion: str = ""
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @property
+    def ranks(self) -> tuple[str, ...]:
+        """The names of the ranks, highest first."""
+        return tuple(self.labels.columns)
+
+    @property
+    def lineages(self) -> list[Lineage]:
+        """Each row's labels."""
+        return self.labels.rows() if self.ranks else [()] * len(self)
+
+    @property
+    def has_observations(self) -> bool:
+        """Whether the input says which photos belong together."""
+        return bool((self.index["observation"] != "").any())
+
+    @property
+    def observations(self) -> Ints:
+        """[n]: each row's observation, numbered in order of appearance."""
+        return number(self.index["observation"])
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        """The input's columns, for looking one up by name."""
+        name = " and ".join(self.index["input"].unique(maintain_order=True)[:3])
+        return Sheet(name, self.cells, self.index["row"])
+
+    def where(self, row: int) -> str:
+        """How a message points to a row."""
+        place = self.index.row(int(row), named=True)
+        return f"{place['input']}, row {place['row']}" if place["row"] else place["image"]
+
+    def texts(self, column: str) -> tuple[list[str], Where]:
+        """One of the input's columns, and how a message points to a cell of it."""
+        return self.cells[column].to_list(), lambda row: f"{self.where(row)}, column {column!r}"
+
+    def select(self, rows: Ints) -> "Dataset":
+        """These rows alone."""
+        return replace(
+            self,
+            sources=[self.sources[row] for row in rows],
+            index=self.index[rows],
+            labels=self.labels[rows] if self.labels.width else self.labels,
+            cells=self.cells[rows] if self.cells.width else self.cells,
+        )
+
+
+def make_index(
+    images: Sequence[str] | pl.Series,
+    origin: str,
+    rows: pl.Series | None = None,
+    observations: pl.Series | None = None,
+    occasions: pl.Series | None = None,
+) -> pl.DataFrame:
+    """The `index` of a dataset."""
+    return pl.DataFrame({"image": pl.Series(images, dtype=pl.String)}).with_columns(
+        observation=pl.lit("") if observations is None else observations,
+        occasion=pl.lit("") if occasions is None else occasions,
+        input=pl.lit(origin),
+        row=pl.lit(0, pl.Int64) if rows is None else rows,
+    )
+
+
+def number(values: pl.Series) -> Ints:
+    """Number equal texts alike, in order of appearance. Each empty one stands alone."""
+    position = pl.int_range(pl.len())
+    first = pl.when(pl.col("value") == "").then(position).otherwise(position.min().over("value"))
+    firsts = pl.DataFrame({"value": values}).select(first).to_series().to_numpy()
+    return np.unique(firsts, return_inverse=True)[1]
+
+
+def stack(frames: Sequence[pl.DataFrame], heights: Sequence[int]) -> pl.DataFrame:
+    """Put tables under each other, matching columns by name and leaving missing ones empty."""
+    spelling: dict[str, str] = {}
+    for frame in frames:
+        for name in frame.columns:
+            spelling.setdefault(heading(name), name)
+    if not spelling:
+        return pl.DataFrame()
+    filled = []
+    for frame, height in zip(frames, heights, strict=True):
+        own = {heading(column.name): column for column in frame}
+        empty = pl.repeat("", height, eager=True)
+        filled.append(pl.DataFrame({name: own.get(h, empty) for h, name in spelling.items()}))
+    return pl.concat(filled)

@@ -1,0 +1,88 @@
+"""Split photos for cross-validation, withholding whole taxa to stand for unseen ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from keyout.arrays import Ints
+from keyout.data.taxonomy import BLANK, Taxonomy
+
+FEWEST_TO_WITHHOLD = 5
+"""With fewer classes, those left say nothing about how an unseen one would look."""
+_SHARED_FOLDS = 50
+"""From this many classes, withholding a tenth hardly eases the task, so one pass does both jobs."""
+_WITHHELD_WHOLE = {2: 0.08, 3: 0.04}
+"""The shares of species that are withheld with their whole genus (2nd rank up) or family (3rd)."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The rows to fit on, and the rows to score."""
+
+    train: Ints
+    test: Ints
+
+
+def plain_folds(classes: Ints, groups: Ints, count: int, rng: np.random.Generator) -> list[Fold]:
+    """Folds of whole groups, each class spread over them. Rows whose class is `BLANK` sit out."""
+    rows = np.flatnonzero(classes != BLANK)
+    count = min(count, len(np.unique(groups[rows])))
+    fold = _deal(classes[rows], groups[rows], count, rng, np.full(len(rows), -1))
+    return _usable([Fold(rows[fold != k], rows[fold == k]) for k in range(count)])
+
+
+def open_folds(
+    taxonomy: Taxonomy, tips: Ints, groups: Ints, count: int, rng: np.random.Generator
+) -> list[Fold]:
+    """Folds in which a photo is scored once with its species known, and once with it withheld."""
+    species = int(taxonomy.species.sum())
+    rows = np.flatnonzero(tips != BLANK)
+    withheld = _withhold(taxonomy, min(count, species), rng)[tips[rows]]
+    if species >= _SHARED_FOLDS and len(np.unique(groups[rows])) >= species:
+        fold = _deal(tips[rows], groups[rows], count, rng, withheld)
+        tests = [(fold == k) | (withheld == k) for k in range(count)]
+        return _usable([Fold(rows[~test], rows[test]) for test in tests])
+    apart = [Fold(rows[withheld != k], rows[withheld == k]) for k in range(count)]
+    return plain_folds(tips, groups, count, rng) + _usable(apart)
+
+
+def _usable(folds: list[Fold]) -> list[Fold]:
+    return [fold for fold in folds if len(fold.train) and len(fold.test)]
+
+
+def _deal(classes: Ints, groups: Ints, count: int, rng: np.random.Generator, avoid: Ints) -> Ints:
+    """[n]: a fold for each row. Each group goes where its rarest class is scarcest so far."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    frequency = np.bincount(classes)
+    order = np.lexsort((classes, frequency[classes], groups))
+    members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    rarity = [frequency[classes[rows[0]]] for rows in members]
+    held, sizes = np.zeros((len(frequency), count)), np.zeros(count)
+    fold = np.empty(len(classes), np.int64)
+    for group in np.lexsort((rng.random(len(members)), rarity)):
+        rows = members[group]
+        load = held[classes[rows[0]]] + sizes / (len(classes) + 1)
+        if avoid[rows[0]] >= 0:
+            load[avoid[rows[0]]] = np.inf
+        fold[rows] = chosen = load.argmin()
+        np.add.at(held[:, chosen], classes[rows], 1)
+        sizes[chosen] += len(rows)
+    return fold
+
+
+def _withhold(taxonomy: Taxonomy, count: int, rng: np.random.Generator) -> Ints:
+    """[tips]: the fold in which each is withheld; -1 for a tip that is no species."""
+    species = taxonomy.species
+    fold, sizes = np.full(len(species), -1), np.zeros(count)
+    for level, share in sorted({**_WITHHELD_WHOLE, 1: 1.0}.items(), reverse=True):
+        if level > len(taxonomy.ranks):
+            continue
+        bounds, room = taxonomy.bounds[-level], share * species.sum()
+        for taxon in rng.permutation(len(bounds) - 1):
+            tips = slice(bounds[taxon], bounds[taxon + 1])
+            size = species[tips].sum()
+            if 0 < size <= min(room, species.sum() / count) and (fold[tips] < 0).all():
+                fold[tips] = chosen = sizes.argmin()
+                sizes[chosen] += size
+                room -= size
+    return fold

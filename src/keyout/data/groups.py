@@ -1,0 +1,96 @@
+"""Find the photos that are not independent of each other, so that folds can keep them together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from keyout.arrays import Floats, Ints, unit
+from keyout.data.dataset import Dataset, number
+from keyout.data.photos import Capture
+
+# A resized or recompressed copy stays above both; two specimens posed alike on one background pass
+# the first, and two views of one kind of animal the second. docs/method.md has the measurements.
+_ALIKE_SKETCH = 0.98
+_ALIKE_EMBEDDING = 0.9
+_WINDOW = 2048
+_ORDERINGS = 4
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Which photos belong together.
+
+    Attributes:
+        copies: [n], equal for a photo and its near-duplicates.
+        specimens: [n], equal within an observation and its copies: one independent witness.
+        groups: [n], equal within an occasion too. A fold holds whole groups.
+        description: What was kept together, to follow the words "folds keep together".
+        occasion: What the occasions are, if they were used.
+    """
+
+    copies: Ints
+    specimens: Ints
+    groups: Ints
+    description: str
+    occasion: str
+
+
+def group_photos(dataset: Dataset, captures: Sequence[Capture], copies: Ints) -> Grouping:
+    """Join observations, near-duplicates, and occasions from a column or else from EXIF."""
+    specimens = join(dataset.observations, copies)
+    kept = ["each observation"] if dataset.has_observations else []
+    if repeats := len(copies) - len(np.unique(copies)):
+        kept.append(f"{repeats:,} near-duplicate photos with their originals")
+    occasions, occasion = dataset.index["occasion"], dataset.occasion
+    if not occasion:
+        days = [f"{c.camera} {c.time.date()}" if c.time else "" for c in captures]
+        occasions, occasion = pl.Series(days), "camera and day" if any(days) else ""
+    groups = join(specimens, number(occasions))
+    description = " and ".join(kept) or "nothing: each photo counts as a specimen of its own"
+    if occasion and not groups.any():
+        description += f". All photos share one {occasion}, so the figures hold for that one alone"
+        return Grouping(copies, specimens, specimens, description, "")
+    if occasion:
+        description = " and ".join([f"each {occasion}", *kept])
+    return Grouping(copies, specimens, groups, description, occasion)
+
+
+def find_copies(vectors: Floats, sketches: Ints) -> Ints:
+    """[n]: a number that near-duplicates share.
+
+    Photos are sorted along a few directions and compared within overlapping windows, which is
+    exact for a small set and takes linear time for a large one.
+    """
+    looks = sketches.astype(np.float32)
+    looks = unit(looks - looks.mean(axis=1, keepdims=True) + 1e-3)
+    directions = np.random.default_rng(0).normal(size=(_ORDERINGS, looks.shape[1]))
+    pairs = [np.zeros((2, 0), np.int64)]
+    for direction in directions[: 1 if len(looks) <= 2 * _WINDOW else None]:
+        order = np.argsort(looks @ direction)
+        for start in range(0, len(order), _WINDOW):
+            rows, near = order[start : start + _WINDOW], order[start : start + 2 * _WINDOW]
+            alike = np.triu(looks[rows] @ looks[near].T > _ALIKE_SKETCH, 1)
+            rows, alike = rows[alike.any(axis=1)], alike[alike.any(axis=1)]
+            alike &= unit(vectors[rows]) @ unit(vectors[near]).T > _ALIKE_EMBEDDING
+            first, second = np.nonzero(alike)
+            pairs.append(np.stack([rows[first], near[second]]))
+    return _components(np.concatenate(pairs, axis=1), len(looks))
+
+
+def join(*numberings: Ints) -> Ints:
+    """[n]: the finest numbering that keeps together whatever any of these does."""
+    rows = np.arange(len(numberings[0]))
+    links = []
+    for numbering in numberings:
+        _, first, inverse = np.unique(numbering, return_index=True, return_inverse=True)
+        links.append(np.stack([rows, first[inverse]]))
+    return _components(np.concatenate(links, axis=1), len(rows))
+
+
+def _components(pairs: Ints, count: int) -> Ints:
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)

@@ -1,0 +1,156 @@
+"""Turn columns of labels into lineages that agree with each other."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from keyout.data.names import LINNAEAN_RANKS, key, mostly_binomials, rank_by_ending, read_name
+from keyout.errors import listing
+
+Lineage = tuple[str, ...]
+"""A name for each rank, highest first; empty where it is not known."""
+
+# What R, pandas and databases write for an empty cell. Each is also somebody's real label, so it
+# counts as empty only when it turns up under several parents.
+_EMPTY_CELL = frozenset({"na", "n/a", "nan", "null", "none"})
+
+
+@dataclass(frozen=True)
+class Tidied:
+    """One lineage for each row, and a sentence for each thing that was changed."""
+
+    lineages: list[Lineage]
+    notes: list[str]
+
+
+def tidy(ranks: Sequence[str], rows: Sequence[Lineage]) -> Tidied:
+    """Merge spellings, move vague labels up a rank, fill gaps and settle conflicts."""
+    counts = Counter(rows)
+    names = {row: [read_name(label).text for label in row] for row in counts}
+    notes: list[str] = []
+    _move_up(ranks, names, notes)
+    for depth, rank in enumerate(ranks):
+        _merge_spellings(depth, names, counts, notes)
+        _drop_empty_cells(depth, rank, names, notes)
+    _derive_genera(ranks, names)
+    for depth in range(1, len(ranks)):
+        _settle(ranks, depth, names, counts, notes)
+    settled = {row: tuple(lineage) for row, lineage in names.items()}
+    return Tidied([settled[row] for row in rows], notes)
+
+
+_Names = dict[Lineage, list[str]]
+"""For each distinct row as it was written, its names so far."""
+
+
+def _move_up(ranks: Sequence[str], names: _Names, notes: list[str]) -> None:
+    """`Salmo sp.`, or plain `Salmo` among binomials, names a genus and no species."""
+    species = ranks.index("species") if "species" in ranks else None
+    latin = species is not None and mostly_binomials(row[species] for row in names)
+    vague = set()
+    for row, lineage in names.items():
+        for depth, label in enumerate(row):
+            name, above = lineage[depth], read_name(label).above
+            if depth == species and latin and name.isalpha() and name.istitle() and depth:
+                lineage[depth], above = "", name
+            if label.strip() and not lineage[depth]:
+                vague.add(label.strip())
+            rank = rank_by_ending(above) or "genus"
+            if above and rank in ranks[:depth] and above not in lineage:
+                lineage[ranks.index(rank)] = lineage[ranks.index(rank)] or above
+    if vague:
+        notes.append(f"Read as not identified at their rank: {listing(sorted(vague))}.")
+
+
+def _merge_spellings(depth: int, names: _Names, counts: Counter[Lineage], notes: list[str]) -> None:
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    written: dict[str, set[str]] = defaultdict(set)
+    for row, lineage in names.items():
+        if name := lineage[depth]:
+            spellings[key(name)][name] += counts[row]
+            written[key(name)].add(row[depth] or name)
+    chosen = {
+        same: min(seen, key=lambda name: (name != name.capitalize(), -seen[name], name))
+        for same, seen in spellings.items()
+    }
+    for lineage in names.values():
+        lineage[depth] = chosen.get(key(lineage[depth]), "")
+    notes.extend(
+        f"Merged {listing(map(repr, sorted(forms)))} as {chosen[same]}."
+        for same, forms in sorted(written.items())
+        if len(forms) > 1
+    )
+
+
+def _drop_empty_cells(depth: int, rank: str, names: _Names, notes: list[str]) -> None:
+    suspects = [lineage for lineage in names.values() if key(lineage[depth]) in _EMPTY_CELL]
+    if len({tuple(lineage[:depth]) for lineage in suspects}) > 1:
+        notes.append(f"The {rank} {suspects[0][depth]!r} has several parents: read as empty.")
+        for lineage in suspects:
+            lineage[depth] = ""
+
+
+def _derive_genera(ranks: Sequence[str], names: _Names) -> None:
+    if "genus" not in ranks or "species" not in ranks:
+        return
+    genus, species = ranks.index("genus"), ranks.index("species")
+    if not mostly_binomials(lineage[species] for lineage in names.values()):
+        return
+    given = {lineage[species] for lineage in names.values() if lineage[genus]}
+    for lineage in names.values():
+        first, _, rest = lineage[species].partition(" ")
+        if first.isalpha() and first.istitle() and rest[:1].islower():
+            lineage[genus] = lineage[genus] or ("" if lineage[species] in given else first)
+
+
+def _settle(
+    ranks: Sequence[str], depth: int, names: _Names, counts: Counter[Lineage], notes: list[str]
+) -> None:
+    """Give every taxon at `depth` one line of ancestors: the fullest, then the commonest."""
+    members: dict[str, list[Lineage]] = defaultdict(list)
+    for row, lineage in names.items():
+        if lineage[depth]:
+            members[lineage[depth]].append(row)
+    for name, rows in sorted(members.items()):
+        votes: Counter[Lineage] = Counter()
+        for row in rows:
+            votes[tuple(names[row][:depth])] += counts[row]
+        homes: list[Lineage] = []
+        home_of = {}
+        for path in sorted(votes, key=lambda path: (path.count(""), -votes[path], path)):
+            home = next((h for h in homes if _one_taxon(name, ranks[: depth + 1], h, path)), None)
+            if home is None:
+                homes.append(home := path)
+            elif clashes := _clashes(home, path):
+                kept, dropped = clashes[-1]
+                notes.append(f"{name} is under both {kept} and {dropped}: kept under {kept}.")
+            home_of[path] = home
+        if len(homes) > 1:
+            parents = listing(next(filter(None, reversed(home)), "nothing") for home in homes)
+            notes.append(f"{name} names {len(homes)} different taxa, kept apart: under {parents}.")
+        for row in rows:
+            names[row][:depth] = home_of[tuple(names[row][:depth])]
+
+
+def _clashes(one: Lineage, other: Lineage) -> list[tuple[str, str]]:
+    return [(a, b) for a, b in zip(one, other, strict=True) if a and b and a != b]
+
+
+def _one_taxon(name: str, ranks: Sequence[str], one: Lineage, other: Lineage) -> bool:
+    """Whether a name under two lines of ancestors was moved, as opposed to being used twice."""
+    clashes = _clashes(one, other)
+    if not clashes:
+        return True
+    rank = ranks[-1]
+    if rank not in LINNAEAN_RANKS or (rank.endswith("species") and " " not in name):
+        return False  # a bare epithet, or a label such as "juvenile"
+    # Each code of nomenclature forbids homonyms, so true ones lie in different kingdoms. Where no
+    # kingdom is given, a botanical ending or a lineage with nothing in common gives that away.
+    by_rank = {r: (a, b) for r, a, b in zip(ranks, one, other, strict=False) if a and b}
+    if "kingdom" in by_rank:
+        return len(set(by_rank["kingdom"])) == 1
+    botanical = any(a.endswith(("aceae", "ales")) != b.endswith(("aceae", "ales")) for a, b in clashes)
+    unrelated = len(clashes) == len(by_rank) and any(
+        a[:5] != b[:5] for r, (a, b) in by_rank.items() if r in ("phylum", "class")
+    )
+    return not (botanical or (unrelated and rank == "genus"))

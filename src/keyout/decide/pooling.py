@@ -1,0 +1,55 @@
+"""Make one piece of evidence out of an observation's photos.
+
+Evidence is averaged, never added: ten frames of one pose then count exactly as one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from keyout.arrays import Array, Floats, Ints, namespace
+
+BATCH = 128
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Whole observations.
+
+    Attributes:
+        rows: [photos], each observation's together.
+        members: [observations, photos], 1 where the photo is the observation's.
+    """
+
+    rows: Ints
+    members: Floats
+
+    @property
+    def firsts(self) -> Ints:
+        """[observations]: the row of each one's first photo."""
+        return self.rows[self.members.argmax(axis=1)]
+
+
+def batches(observations: Ints) -> Iterator[Batch]:
+    """Cut rows into batches of about `BATCH` photos, in the order of their observations' numbers."""
+    order = np.argsort(observations, kind="stable")
+    ordered, start = observations[order], 0
+    while start < len(order):
+        stop = int(np.searchsorted(ordered, ordered[start : start + BATCH][-1], side="right"))
+        own = ordered[start:stop]
+        yield Batch(order[start:stop], (np.unique(own)[:, None] == own).astype(np.float32))
+        start = stop
+
+
+def shares(members: Array, *preferences: Array) -> Array:
+    """[observations, photos]: the weights of a mean over each observation's photos.
+
+    Each of the `preferences` [photos] narrows the mean to the photos that meet it, in every
+    observation that has one. That is how empty frames are kept from outvoting an animal.
+    """
+    xp = namespace(members)
+    for preferred in preferences:
+        narrowed = members * xp.astype(preferred, xp.float32)
+        members = xp.where(xp.sum(narrowed, axis=1, keepdims=True) > 0, narrowed, members)
+    return members / xp.maximum(xp.sum(members, axis=1, keepdims=True), 1.0)

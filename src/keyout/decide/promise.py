@@ -1,0 +1,171 @@
+"""Set the thresholds that keep the promise, from held-out trials. docs/promise.md explains it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from keyout.arrays import Bools, Floats, Ints
+from keyout.data.taxonomy import BLANK, Taxonomy
+from keyout.decide.answer import UNKNOWN, Dials, choose_depth, confidences
+from keyout.decide.confidence import Odds
+
+NEVER_NAMED = 2.0
+"""A threshold that no confidence reaches."""
+_EVEN_ODDS = 0.5
+"""No answer is given that is likelier wrong than right, however much error is left to spend."""
+_STEPS = 200
+# The margin. Both were chosen on draws from the reef fish's training rows.
+_STANDARD_ERRORS = 0.5
+_EXTRA_ERRORS = 0.7
+_UNRELATED_QUANTILE = 0.01
+
+
+@dataclass(frozen=True)
+class Promise:
+    """Of the answers at each rank, at most `max_error` are wrong.
+
+    Attributes:
+        unseen: It holds while up to this share of photos shows species never trained on.
+        per_class: It holds for the answers that name each class.
+        threshold: If set, there is no promise: the softmax output must merely reach this.
+    """
+
+    max_error: float
+    unseen: float
+    per_class: bool = False
+    threshold: float | None = None
+
+    @property
+    def specimens_needed(self) -> int:
+        """How many right answers in a row show the error to be this low, with 95% confidence."""
+        return math.ceil(math.log(0.05) / math.log(1 - self.max_error))
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Labelled photos and observations, each read by a model that had not seen it.
+
+    Attributes:
+        truth, best: [n, ranks] taxa; p: [n, ranks]; similarity: [n]; the rest of `Odds`.
+        known: [n], false where the model had no photo of the species.
+        cluster: [n], equal where errors come together: an occasion, or an unseen species.
+        specimen: [n], equal for trials of one animal.
+        setting: [n], the way of using the model that a trial stands for: lone photos, whole
+            observations, context missing. The promise must hold in each.
+    """
+
+    truth: Ints
+    best: Ints
+    p: Floats
+    similarity: Floats
+    odds_known: Floats
+    odds_if_known: Floats
+    odds_if_unseen: Floats
+    known: Bools
+    cluster: Ints
+    specimen: Ints
+    setting: Ints
+
+    @property
+    def odds(self) -> Odds:
+        return Odds(self.odds_known, self.odds_if_known, self.odds_if_unseen)
+
+    def select(self, rows: Bools) -> "Trials":
+        """These trials alone."""
+        return Trials(**{name: values[rows] for name, values in vars(self).items()})
+
+    def weights(self, unseen: float) -> Floats:
+        """[n]: weights under which the unseen trials make up the share `unseen`."""
+        known, others = self.known.sum(), (~self.known).sum()
+        return np.where(self.known, 1.0, unseen / (1 - unseen) * max(known, 1) / max(others, 1))
+
+
+def similarity_floor(similarity: Floats) -> float:
+    """The similarity under which a photo is taken to show something else entirely."""
+    if not len(similarity):
+        return 0.0
+    return float(np.quantile(similarity, _UNRELATED_QUANTILE, method="lower"))
+
+
+def set_dials(
+    taxonomy: Taxonomy, trials: Trials, promise: Promise, floor: float, tilt: Floats
+) -> Dials:
+    """Thresholds, deepest rank first: each rank is judged on the trials that it would be left."""
+    dials = Dials(
+        thresholds=np.full(taxonomy.offsets[-1], NEVER_NAMED, np.float32),
+        floor=np.float32([floor]),
+        unseen=np.float32([promise.unseen]),
+        tilt=np.float32(tilt),
+        fixed=np.array([promise.threshold is not None]),
+    )
+    if promise.threshold is not None:
+        named = np.concatenate(taxonomy.named)
+        return replace(dials, thresholds=np.where(named, promise.threshold, dials.thresholds))
+    confidence, _ = confidences(trials.odds, trials.similarity, dials)
+    specimens = len(np.unique(trials.specimen[trials.known]))
+    allowed = promise.max_error * min(1, specimens / promise.specimens_needed)
+    weights = _weightings(trials, promise.unseen)
+    waiting = np.ones(len(confidence), bool)
+    for depth in reversed(range(len(taxonomy.ranks))):
+        own = dials.thresholds[taxonomy.offsets[depth] : taxonomy.offsets[depth + 1]]
+        best, sure = trials.best[:, depth], confidence[:, depth]
+        # Calling an empty frame empty is easy, and must not make room for naming animals wrongly.
+        apart = taxonomy.empty_frames[taxonomy.bounds[depth][:-1]] | promise.per_class
+        pool = np.where(apart, np.arange(len(own)), -1)
+        judged = waiting & taxonomy.named[depth][best] & (trials.truth[:, depth] != BLANK)
+        judged &= sure >= _EVEN_ODDS
+        names, sizes = np.unique(pool[best[judged]], return_counts=True)
+        for name in names[sizes * allowed >= _EXTRA_ERRORS]:
+            rows = judged & (pool[best] == name)
+            wrong = best[rows] != trials.truth[rows, depth]
+            lowest = _lowest_threshold(trials.select(rows), sure[rows], wrong, weights[:, rows], allowed)
+            own[taxonomy.named[depth] & (pool == name)] = lowest
+        waiting &= sure < own[best]
+    return dials
+
+
+def replay(taxonomy: Taxonomy, trials: Trials, dials: Dials) -> tuple[Floats, Floats, Ints]:
+    """What the trials would have been told: confidence [n, ranks], known_p [n] and depth [n]."""
+    confidence, known_p = confidences(trials.odds, trials.similarity, dials)
+    if not len(known_p):
+        return confidence, known_p, np.full(0, UNKNOWN)
+    taxa = trials.best + taxonomy.offsets[:-1]
+    return confidence, known_p, choose_depth(confidence, trials.p, taxa, dials)
+
+
+def _weightings(trials: Trials, unseen: float) -> Floats:
+    """[any, n]: each setting with no unseen species, and with as many as are allowed for."""
+    settings = [trials.setting == setting for setting in np.unique(trials.setting)]
+    weightings = np.zeros((len(settings), 2, len(trials.known)))
+    for weighting, rows in zip(weightings, settings, strict=True):
+        weighting[:, rows] = [trials.select(rows).weights(share) for share in (0, unseen)]
+    return weightings.reshape(-1, len(trials.known)) if settings else np.zeros((0, 0))
+
+
+def _lowest_threshold(
+    trials: Trials, confidence: Floats, wrong: Bools, weightings: Floats, allowed: float
+) -> float:
+    """The lowest confidence at which the error, with its margin, is allowed in every weighting."""
+    steps = np.unique(np.quantile(confidence, np.linspace(0, 1, _STEPS), method="lower"))
+    step = np.searchsorted(steps, confidence, side="right") - 1
+    clusters = np.unique(trials.cluster, return_inverse=True)[1]
+    specimens = np.unique(trials.specimen, return_inverse=True)[1]
+
+    def answered(units: Ints, weight: Floats) -> Floats:
+        """[units, steps]: the weight that each threshold lets through."""
+        size = (units.max() + 1) * len(steps)
+        table = np.bincount(units * len(steps) + step, weight, size).reshape(-1, len(steps))
+        return table[:, ::-1].cumsum(axis=1)[:, ::-1]
+
+    passes = np.ones(len(steps), bool)
+    for index, weight in enumerate(weightings):
+        given, errors = answered(clusters, weight), answered(clusters, weight * wrong)
+        total = np.maximum(given.sum(axis=0), 1e-9)
+        rate = errors.sum(axis=0) / total
+        bound = rate + _STANDARD_ERRORS * np.linalg.norm(errors - rate * given, axis=0) / total
+        if index % 2:  # the unseen trials help to show that a rank is safe, at their weight
+            witnesses = np.minimum(answered(specimens, weight), 1).sum(axis=0)
+            bound += _EXTRA_ERRORS / np.maximum(witnesses, 1e-9)
+        passes &= bound <= allowed
+    return float(steps[passes][0]) if passes.any() else NEVER_NAMED

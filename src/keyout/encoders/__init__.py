@@ -1,0 +1,1 @@
+"""Photos to embeddings: backbones, their compiled graphs, and the cache."""

@@ -1,0 +1,122 @@
+"""DINOv2, read where it tells species apart best, and computed no further than that.
+
+The usual embedding is the class token after the last block. What the class token *gathers* from
+the patches in the last two blocks, before that is projected and mixed, separates look-alike species
+better. It is cheaper too: the last block needs one query and no MLP, and the two blocks before it
+need only the patches that the class token attends to. docs/method.md has the measurements.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+KEPT_PATCHES = {-3: 0.6, -2: 0.35}
+"""For a block, counted from the end: the share of all patches that goes on past its attention."""
+
+
+class _Dinov2(nn.Module):
+    """The network for one size of photo. Subclasses map pixels [batch, 3, size, size] to vectors."""
+
+    def __init__(self, model: Any, size: int) -> None:
+        super().__init__()
+        embeddings = model.embeddings
+        self.patches = embeddings.patch_embeddings.projection
+        self.count = (size // model.config.patch_size) ** 2
+        with torch.no_grad():  # a blank image yields the class token and every position, resized
+            fixed = embeddings(torch.zeros(1, 3, size, size))
+        self.leading = fixed.shape[1] - self.count  # the class token, and any registers
+        self.tokens = nn.Parameter(fixed[:, : self.leading].clone())
+        self.positions = nn.Parameter(fixed[:, self.leading :] - self.patches.bias.detach())
+        heads = model.config.num_attention_heads
+        self.blocks: Any = nn.ModuleList(Block(layer, heads) for layer in model.encoder.layer)
+        self.norm = model.layernorm
+
+    def tokenise(self, pixels: Tensor) -> Tensor:
+        """[batch, tokens, hidden]"""
+        patches = self.patches(pixels).flatten(2).transpose(1, 2) + self.positions
+        return torch.cat([self.tokens.expand(len(pixels), -1, -1), patches], dim=1)
+
+
+class SceneReader(_Dinov2):
+    """For tags, which may be small and anywhere: the class token, and the patches' mean and peak."""
+
+    USUAL_PATCHES = 22
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = self.tokenise(pixels)
+        for block in self.blocks:
+            x = block.update(x, block.attend(x, x.shape[1])[0])
+        x = self.norm(x)
+        patches = x[:, self.leading :]
+        # A peak is mostly an offset that every photo shares; above the mean it is on their scale.
+        mean = patches.mean(dim=1)
+        return torch.cat([x[:, 0], 2 * mean, 1.5 * (patches.amax(dim=1) - mean)], dim=1)
+
+
+class SubjectReader(_Dinov2):
+    """For one specimen: what the class token gathers in the last two blocks."""
+
+    USUAL_PATCHES = 13
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = self.tokenise(pixels)
+        gathered = []
+        for index, block in enumerate(self.blocks, start=-len(self.blocks)):
+            values, attention = block.attend(x, queries=1 if index == -1 else x.shape[1])
+            if index >= -2:
+                gathered.append(nn.functional.normalize(values[:, 0], dim=1))
+            if index in KEPT_PATCHES:
+                kept = self._most_attended(attention, round(KEPT_PATCHES[index] * self.count))
+                x, values = (t.gather(1, kept.expand(-1, -1, t.shape[2])) for t in (x, values))
+            if index < -1:
+                x = block.update(x, values)
+        return torch.cat(gathered, dim=1)
+
+    def _most_attended(self, attention: Tensor, count: int) -> Tensor:
+        patches = attention[:, :, 0, self.leading :].sum(dim=1).topk(count).indices + self.leading
+        leading = torch.arange(self.leading, device=patches.device).expand(len(patches), -1)
+        return torch.cat([leading, patches], dim=1)[:, :, None]
+
+
+class Block(nn.Module):
+    """One transformer block, in two halves, with its constant factors folded into the weights."""
+
+    def __init__(self, layer: Any, heads: int) -> None:
+        super().__init__()
+        query, key, value, output = _linear_parts(layer.attention)
+        self.heads = heads
+        self.norm1, self.norm2, self.mlp = layer.norm1, layer.norm2, layer.mlp
+        self.query = _scaled(query, torch.tensor((query.out_features // heads) ** -0.5))
+        self.key, self.value = key, value
+        self.output = _scaled(output, layer.layer_scale1.lambda1)
+        _scaled(_linear_parts(self.mlp)[-1], layer.layer_scale2.lambda1)
+
+    def attend(self, x: Tensor, queries: int) -> tuple[Tensor, Tensor]:
+        """What the first `queries` tokens gather [batch, queries, hidden], and with what weights."""
+        x = self.norm1(x)
+        asking = x if queries == x.shape[1] else x[:, :queries]
+        query, key, value = (
+            part.unflatten(2, (self.heads, -1))
+            for part in (self.query(asking), self.key(x), self.value(x))
+        )
+        attention = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1)).softmax(dim=-1)
+        return (attention @ value.transpose(1, 2)).transpose(1, 2).flatten(2), attention
+
+    def update(self, x: Tensor, gathered: Tensor) -> Tensor:
+        """The tokens after this block."""
+        x = x + self.output(gathered)
+        return x + self.mlp(self.norm2(x))
+
+
+def _linear_parts(module: nn.Module) -> list[nn.Linear]:
+    """By order, which has outlasted several renamings in transformers."""
+    return [part for part in module.modules() if isinstance(part, nn.Linear)]
+
+
+@torch.no_grad()
+def _scaled(linear: nn.Linear, factor: Tensor) -> nn.Linear:
+    linear.weight *= factor[..., None]
+    if linear.bias is not None:
+        linear.bias *= factor
+    return linear

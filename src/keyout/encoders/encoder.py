@@ -1,0 +1,73 @@
+"""A backbone in the form that runs: an ONNX graph, with the view of a photo that it expects."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from keyout.arrays import Floats
+from keyout.data.photos import Size
+from keyout.runtime import Session
+
+
+@dataclass(frozen=True)
+class EncoderRequest:
+    """What to make an encoder of. `options.Method` explains the fields."""
+
+    backbone: str
+    size: int | None = None
+    readout: str = "subject"
+    precision: str = "int8"
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """What a graph was made from, and how to prepare a photo for it.
+
+    The graph takes `pixels`, bytes of shape [1, size, size, 3]: the whole upright sRGB photo,
+    squeezed to a square with a bicubic filter. Scaling the values is part of the graph.
+
+    Attributes:
+        backbone: The name on the Hugging Face hub, or a local folder's own name.
+        revision: The commit on the hub, where there is one.
+        size: The side of the square, in pixels.
+        width: The length of an embedding.
+        readout: "subject" or "scene".
+        precision: "int8" or "fp32".
+    """
+
+    backbone: str
+    revision: str
+    size: int
+    width: int
+    readout: str
+    precision: str
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Embeds one photo at a time, so that no answer depends on the other photos of a run."""
+
+    spec: EncoderSpec
+    graph: bytes = field(repr=False)
+
+    @cached_property
+    def key(self) -> bytes:
+        """Stands for this encoder in the embedding cache."""
+        return hashlib.sha256(self.graph).digest()[:16]
+
+    @cached_property
+    def session(self) -> Session:
+        """The loaded graph. One thread a photo is faster than several threads on each."""
+        return Session(self.graph)
+
+    def fit(self, _: Size) -> Size:
+        """The size to decode a photo at."""
+        return self.spec.size, self.spec.size
+
+    def __call__(self, image: Image.Image) -> Floats:
+        """[width]: the embedding of an image of the right size, in half precision as cached."""
+        pixels = np.asarray(image)[None]
+        return self.session({"pixels": pixels})["embedding"][0].astype(np.float16)

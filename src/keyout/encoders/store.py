@@ -1,0 +1,48 @@
+"""Compile each backbone once and keep it, so that later runs need neither PyTorch nor a network."""
+
+import hashlib
+import json
+import zipfile
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from keyout.encoders.cache import cache_folder
+from keyout.encoders.encoder import Encoder, EncoderRequest, EncoderSpec
+from keyout.errors import KeyoutError
+from keyout.files import replacing
+from keyout.progress import say
+
+_RECIPE = 1
+"""Raise it when a change to the code makes the same backbone compile to another graph."""
+
+
+def get_encoder(request: EncoderRequest) -> Encoder:
+    """The encoder for a backbone's name or folder."""
+    name = request.backbone
+    identity = json.dumps([_RECIPE, asdict(request), _fingerprint(name)]).encode()
+    path = cache_folder() / "encoders" / f"{hashlib.sha256(identity).hexdigest()[:24]}.zip"
+    with suppress(OSError, KeyError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(path) as kept:
+        return Encoder(EncoderSpec(**json.loads(kept.read("spec.json"))), kept.read("graph.onnx"))
+
+    say(f"Preparing {name}. This happens once.")
+    from keyout.encoders.backbones import fetch, load_backbone
+    from keyout.encoders.graphs import compile_encoder
+
+    checkpoint = fetch(name)
+    encoder = compile_encoder(load_backbone(checkpoint, request), checkpoint, request)
+    try:
+        with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+            archive.writestr("spec.json", json.dumps(asdict(encoder.spec)))
+            archive.writestr("graph.onnx", encoder.graph)
+    except KeyoutError as error:
+        say(f"Going on without keeping it. {error}")
+    return encoder
+
+
+def _fingerprint(name: str) -> object:
+    """A folder's weights may be replaced under the same name."""
+    if not Path(name).is_dir():
+        return None
+    files = sorted(path for path in Path(name).resolve().iterdir() if path.is_file())
+    return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]

@@ -1,0 +1,59 @@
+"""Write files so that a crash, a full disk or a slip of the hand loses nothing."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from keyout.errors import KeyoutError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is complete."""
+    target = Path(path)
+    draft = _draft_of(target)
+    with _explained(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def check_output(path: StrPath, inputs: Iterable[object] = ()) -> None:
+    """Fail now, not after the long part, if `path` can't be written or is one of the inputs."""
+    target = Path(path)
+    with _explained(target):
+        if target.exists():
+            given = (Path(item) for item in inputs if isinstance(item, str | os.PathLike))
+            if any(item.exists() and target.samefile(item) for item in given):
+                raise KeyoutError(f"{target} is also an input. Choose another name for the output.")
+            target.open("ab").close()  # fails on a folder, and on a file that Excel holds open
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = _draft_of(target)
+        draft.touch()
+        draft.unlink()
+
+
+def _draft_of(target: Path) -> Path:
+    return target.parent / f".{target.name}.{secrets.token_hex(4)}.part"
+
+
+@contextmanager
+def _explained(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise KeyoutError(
+            f"Can't write {target}: {error.strerror or error}. "
+            "Close any program that has it open, free some space, or choose another place."
+        ) from error

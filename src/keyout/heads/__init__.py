@@ -1,0 +1,1 @@
+"""Embeddings to scores. `contract` says what a head is; `classifier` fits one by name."""

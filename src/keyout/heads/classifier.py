@@ -1,0 +1,100 @@
+"""Any head, over the tips of a taxonomy, with the measures that show a photo to be novel."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+
+import numpy as np
+
+from keyout.arrays import NEVER, Array, Floats, Ints, namespace, take, unit, weights
+from keyout.data.taxonomy import Taxonomy
+from keyout.heads.contract import Examples, FitHead, Head
+from keyout.heads.space import Space, class_means, fit_whitening
+from keyout.options import Method
+
+_MODULES = {
+    "discriminant": "kernels",
+    "knn": "kernels",
+    "svm": "kernels",
+    "linear": "neural",
+    "mlp": "neural",
+    "forest": "trees",
+    "xgboost": "trees",
+}
+"""Where each head's `fit_<name>` is. It is imported when asked for, as some need PyTorch."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit a classifier."""
+
+    head: str = "discriminant"
+    method: Method = field(default_factory=Method)
+    seed: int = 0
+    boosting: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A fitted head.
+
+    Attributes:
+        columns: [tips], the head's class for each tip; -1 for a tip that it has no photo of.
+    """
+
+    space: Space
+    head: Head
+    columns: Ints
+
+    @classmethod
+    def fit(
+        cls, raw: Floats, context: Floats, tips: Ints, taxonomy: Taxonomy, recipe: Recipe
+    ) -> "Classifier":
+        """Fit to embeddings [n, width], their coded context [n, any] and their labels [n]."""
+        present, classes = np.unique(_sharpen(raw, tips, taxonomy), return_inverse=True)
+        space, white = Space.fit(raw, classes, recipe.seed)
+        examples = Examples(
+            raw, white, context, classes, len(present), space, recipe.method, recipe.seed, recipe.boosting
+        )
+        name = recipe.head if len(present) > 1 else "discriminant"
+        fit: FitHead = getattr(import_module(f"keyout.heads.{_MODULES[name]}"), f"fit_{name}")
+        columns = np.full(len(taxonomy.tips), -1)
+        columns[present] = np.arange(len(present))
+        return cls(space, fit(examples), columns)
+
+    def __call__(self, raw: Array, context: Array) -> tuple[Array, Array]:
+        """Scores [n, tips], and nearness [n, len(NEARNESS)]."""
+        photos = self.space.place(raw, context)
+        scores = self.head(photos)
+        if (self.columns < 0).any():
+            never = weights(raw, np.array(NEVER))
+            present = namespace(raw).asarray(self.columns >= 0)
+            scores = namespace(raw).where(present, take(scores, self.columns.clip(0)), never)
+        return scores, photos.nearness
+
+
+def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:
+    """Give each photo that is labelled only to genus or family the species that it resembles.
+
+    A photo that is more like its vaguely labelled fellows than like any named species stays with
+    them: it may be of a species that no label names.
+    """
+    vague = np.unique(tips[~taxonomy.named[-1][tips]])
+    if not len(vague):
+        return tips
+    present, classes = np.unique(tips, return_inverse=True)
+    centre, whitening = fit_whitening(raw, classes)
+    white = unit((raw - centre) @ whitening.astype(np.float32))
+    means, sharpened = class_means(white, classes), tips.copy()
+    order = np.argsort(tips, kind="stable")
+    starts = np.searchsorted(tips[order], np.stack([vague, vague + 1]))
+    for tip, start, stop in zip(vague, *starts, strict=True):
+        rows = order[start:stop]
+        first, last = np.searchsorted(present, taxonomy.spans[tip])
+        cosines = white[rows] @ unit(means[first:last]).T
+        fellows = unit(white[rows].sum(axis=0) - white[rows])
+        cosines[:, 0] = np.sum(white[rows] * fellows, axis=1) * _FELLOWS  # a vague tip sorts first
+        sharpened[rows] = present[first + cosines.argmax(axis=1)]
+    return sharpened
+
+
+_FELLOWS = 1.0

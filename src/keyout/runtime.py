@@ -1,0 +1,34 @@
+"""Run an ONNX graph on the processor."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import NDArray
+
+
+def cores() -> int:
+    """The number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Session:
+    """A loaded graph. Any number of threads may call it at once."""
+
+    def __init__(self, graph: bytes, threads: int = 1) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()  # for builds that ignore ORT_DISABLE_TELEMETRY
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4  # errors reach the caller as exceptions
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self.inputs: list[str] = [item.name for item in self._session.get_inputs()]
+        self.outputs: list[str] = [item.name for item in self._session.get_outputs()]
+
+    def __call__(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        """Run the graph on those of `arrays` that it takes."""
+        results = self._session.run(None, {name: arrays[name] for name in self.inputs})
+        return dict(zip(self.outputs, results, strict=True))
