@@ -1,8 +1,8 @@
 """Train a photo identifier that answers as deep as the evidence allows, at a stated error rate.
 
-    model = keyout.train("photos/")
-    model.save("fish.keyout")
-    answers = keyout.load("fish.keyout").identify("new-photos/")
+model = keyout.train("photos/")
+model.save("fish.keyout")
+answers = keyout.load("fish.keyout").identify("new-photos/")
 """
 
 import os

@@ -5,7 +5,8 @@ which is what cross-validation needs. Given ndonnx's symbolic arrays they record
 which is what the model file keeps.
 """
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ Array: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+Record = TypeVar("Record")
+"""A dataclass of arrays that all have one row for each of the same things."""
 
 TINY = 1e-6
 """The smallest probability that survives a running sum in single precision."""
@@ -88,3 +91,14 @@ def run_sums(x: Array, bounds: Ints) -> Array:
         return x
     totals = namespace(x).cumulative_sum(x, axis=1, include_initial=True)
     return take(totals, bounds[1:]) - take(totals, bounds[:-1])
+
+
+def rows_of(record: Record, rows: Array) -> Record:
+    """Some rows of every array in `record`."""
+    return type(record)(**{name: values[rows] for name, values in vars(record).items()})
+
+
+def end_to_end(records: Sequence[Record]) -> Record:
+    """One record with the rows of all of these."""
+    parts = [vars(record) for record in records]
+    return type(records[0])(**{n: np.concatenate([part[n] for part in parts]) for n in parts[0]})

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from keyout.errors import KeyoutError, listing
 
@@ -140,30 +140,25 @@ class Answering:
         _check_shares(self.max_error, self.unseen)
 
 
-Options = TypeVar("Options", Layout, Training, Method, Answering)
-
-
-def take(kind: type[Options], given: dict[str, Any]) -> Options:
-    """Remove the settings of one `kind` from `given`, and check them."""
+def take_all(given: Mapping[str, Any], *kinds: type) -> tuple[Any, ...]:
+    """Sort the `given` settings into one checked object of each kind. None means the default."""
     from pydantic import TypeAdapter, ValidationError
 
-    values = {}
-    for field in dataclasses.fields(kind):
-        value = given.pop(field.name, None)
+    known = {field.name: (kind, field.type) for kind in kinds for field in dataclasses.fields(kind)}
+    if strange := sorted(set(given) - set(known)):
+        raise KeyoutError(
+            f"There is no setting {listing(strange)}. There are: {listing(known, 40)}."
+        )
+    values: dict[type, dict[str, Any]] = {kind: {} for kind in kinds}
+    for name, value in given.items():
         if value is not None:
-            values[field.name] = _names(value) if field.type == Names else value
+            kind, form = known[name]
+            values[kind][name] = _names(value) if form == Names else value
     try:
-        return TypeAdapter(kind).validate_python(values)
+        return tuple(TypeAdapter(kind).validate_python(values[kind]) for kind in kinds)
     except ValidationError as error:
         first = error.errors()[0]
         raise KeyoutError(f"{first['loc'][0]} is {first['input']!r}. {first['msg']}.") from None
-
-
-def refuse_rest(given: Mapping[str, Any], *kinds: type) -> None:
-    """Fail on settings that nothing has taken: a misspelt one must not pass for a default."""
-    if given:
-        known = sorted(field.name for kind in kinds for field in dataclasses.fields(kind))
-        raise KeyoutError(f"There is no setting {listing(given)}. There are: {listing(known, 40)}.")
 
 
 def with_config(given: Mapping[str, Any]) -> dict[str, Any]:

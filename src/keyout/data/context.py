@@ -35,6 +35,11 @@ class ContextColumn:
     kind: Literal["category", "number", "season", "place"]
     levels: tuple[str, ...] = ()
 
+    def describe(self) -> str:
+        """How the column was understood."""
+        levels = f" with {len(self.levels):,} values" if self.levels else ""
+        return f"Context {self.name!r}: a {self.kind}{levels}."
+
 
 def context_columns(dataset: Dataset, names: Sequence[str]) -> tuple[ContextColumn, ...]:
     """Work out what each named column holds. `date` and `place` need none: EXIF has them."""
@@ -79,7 +84,10 @@ def needs_exif(columns: Sequence[ContextColumn]) -> bool:
 
 
 def complete(
-    values: Floats, columns: Sequence[ContextColumn], captures: Sequence[Capture], observations: Ints
+    values: Floats,
+    columns: Sequence[ContextColumn],
+    captures: Sequence[Capture],
+    observations: Ints,
 ) -> Floats:
     """Fill gaps from EXIF, then give all photos of an observation its first known value."""
     values = values.copy()

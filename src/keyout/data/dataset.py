@@ -50,12 +50,12 @@ class Dataset:
         """Each row's labels."""
         return self.labels.rows() if self.ranks else [()] * len(self)
 
-    @property
+    @cached_property
     def has_observations(self) -> bool:
         """Whether the input says which photos belong together."""
         return bool((self.index["observation"] != "").any())
 
-    @property
+    @cached_property
     def observations(self) -> Ints:
         """[n]: each row's observation, numbered in order of appearance."""
         return number(self.index["observation"])

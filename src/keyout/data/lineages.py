@@ -149,7 +149,9 @@ def _one_taxon(name: str, ranks: Sequence[str], one: Lineage, other: Lineage) ->
     by_rank = {r: (a, b) for r, a, b in zip(ranks, one, other, strict=False) if a and b}
     if "kingdom" in by_rank:
         return len(set(by_rank["kingdom"])) == 1
-    botanical = any(a.endswith(("aceae", "ales")) != b.endswith(("aceae", "ales")) for a, b in clashes)
+    botanical = any(
+        a.endswith(("aceae", "ales")) != b.endswith(("aceae", "ales")) for a, b in clashes
+    )
     unrelated = len(clashes) == len(by_rank) and any(
         a[:5] != b[:5] for r, (a, b) in by_rank.items() if r in ("phylum", "class")
     )

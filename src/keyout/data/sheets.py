@@ -48,7 +48,9 @@ class Sheet:
         columns = self.cells.columns
         for name in usual:
             alike = [column for column in columns if heading(column) == heading(name)]
-            if len(alike) > 1 and any(not self.cells[c].equals(self.cells[alike[0]]) for c in alike):
+            if len(alike) > 1 and any(
+                not self.cells[c].equals(self.cells[alike[0]]) for c in alike
+            ):
                 raise KeyoutError(f"{self.name} has several columns named {name!r}. Keep one.")
             if alike:
                 return alike[0]

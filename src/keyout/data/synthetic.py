@@ -50,7 +50,9 @@ def draw_specimen(species: Species, rng: np.random.Generator) -> Image.Image:
     body = _outline(species.family, rng)
     skin = _skin(species, rng)
     angle, shift = rng.normal(0, 25), tuple(rng.uniform(-18, 18, 2))
-    posed = [part.rotate(angle, Image.Resampling.BILINEAR, translate=shift) for part in (skin, body)]
+    posed = [
+        part.rotate(angle, Image.Resampling.BILINEAR, translate=shift) for part in (skin, body)
+    ]
     ground = rng.normal(rng.uniform(140, 220), 14, (6, 6, 3)).clip(0, 255).astype(np.uint8)
     scene = Image.fromarray(ground).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
     scene.paste(posed[0], mask=posed[1])
@@ -91,7 +93,9 @@ def _outline(family: str, rng: np.random.Generator) -> Image.Image:
         x, y = np.cos(turn) - np.sin(turn) ** 2 / 2**0.5, np.cos(turn) * np.sin(turn)
     else:  # four wings, or five arms
         wings = family == "Fictalidae"
-        radius = 0.2 + 0.85 * abs(np.sin(2 * turn)) ** 0.6 if wings else 0.7 + 0.3 * np.cos(5 * turn)
+        radius = (
+            0.2 + 0.85 * abs(np.sin(2 * turn)) ** 0.6 if wings else 0.7 + 0.3 * np.cos(5 * turn)
+        )
         x, y = radius * np.cos(turn), radius * np.sin(turn)
     points = _SIDE / 2 + np.column_stack([x, y]) * rng.uniform(85, 110, 2)
     mask = Image.new("L", (_SIDE, _SIDE))

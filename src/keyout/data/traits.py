@@ -14,7 +14,7 @@ from keyout.data.sheets import heading
 from keyout.data.values import Where, is_missing, look_like_numbers, read_numbers
 from keyout.errors import KeyoutError
 
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y"), 1.0),
     **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), 0.0),
 }
@@ -48,7 +48,7 @@ def read_traits(dataset: Dataset, columns: Sequence[str]) -> Traits:
         given = [text.casefold() for text in texts if not is_missing(text)]
         if not given:
             raise KeyoutError(f"The trait {column!r} is empty in every row. Leave it out.")
-        if sum(text in _FLAGS for text in given) >= 0.98 * len(given):
+        if sum(text in FLAGS for text in given) >= 0.98 * len(given):
             traits.flags[column] = read_flags(texts, where)
         elif look_like_numbers(texts):
             traits.numbers[column] = read_numbers(texts, where)
@@ -71,9 +71,9 @@ def read_categories(texts: Sequence[str]) -> list[str]:
 def read_flags(texts: Sequence[str], where: Where) -> Floats:
     """[n]: 1, 0 or NaN."""
     for row, text in enumerate(texts):
-        if not is_missing(text) and text.casefold() not in _FLAGS:
+        if not is_missing(text) and text.casefold() not in FLAGS:
             raise KeyoutError(f"{where(row)}: {text!r} is neither 0 nor 1. Mend it, or empty it.")
-    return np.array([_FLAGS.get(text.casefold(), np.nan) for text in texts])
+    return np.array([FLAGS.get(text.casefold(), np.nan) for text in texts])
 
 
 def read_tags(texts: Sequence[str]) -> dict[str, Floats]:

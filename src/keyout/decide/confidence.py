@@ -127,7 +127,9 @@ def _fit(outcomes: Outcomes, rows: Bools, novelty: str) -> Confidence:
             used = among & outcomes.judged[:, depth]
             features = np.column_stack([logit(outcomes.p[used, depth]), x[used]])
             prior = np.array([trust, *np.zeros(len(SIGNALS) + 1)])
-            thetas.append(fit_logistic(features, outcomes.right[used, depth], weight[used], prior, _PULL))
+            thetas.append(
+                fit_logistic(features, outcomes.right[used, depth], weight[used], prior, _PULL)
+            )
         return np.column_stack(thetas)
 
     if_unseen = right(rows & ~known, 0.5)

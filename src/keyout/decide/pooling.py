@@ -26,6 +26,11 @@ class Batch:
     members: Floats
 
     @property
+    def owners(self) -> Ints:
+        """[photos]: the observation of each, counted within this batch."""
+        return self.members.argmax(axis=0)
+
+    @property
     def firsts(self) -> Ints:
         """[observations]: the row of each one's first photo."""
         return self.rows[self.members.argmax(axis=1)]

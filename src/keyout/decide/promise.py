@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keyout.arrays import Bools, Floats, Ints
+from keyout.arrays import Bools, Floats, Ints, rows_of
 from keyout.data.taxonomy import BLANK, Taxonomy
 from keyout.decide.answer import UNKNOWN, Dials, choose_depth, confidences
 from keyout.decide.confidence import Odds
+from keyout.decide.reading import Reading
 
 NEVER_NAMED = 2.0
 """A threshold that no confidence reaches."""
+USUAL, LONE_PHOTOS, NO_CONTEXT = range(3)
+"""The settings of trials: as in the training data; each photo alone; with the context missing."""
 _EVEN_ODDS = 0.5
 """No answer is given that is likelier wrong than right, however much error is left to spend."""
 _STEPS = 200
@@ -43,6 +46,17 @@ class Promise:
 
 
 @dataclass(frozen=True)
+class Witnesses:
+    """Where each trial came from: [n] each. `row` is its first photo, `label` its true class."""
+
+    row: Ints
+    label: Ints
+    group: Ints
+    specimen: Ints
+    setting: Ints
+
+
+@dataclass(frozen=True)
 class Trials:
     """Labelled photos and observations, each read by a model that had not seen it.
 
@@ -51,8 +65,7 @@ class Trials:
         known: [n], false where the model had no photo of the species.
         cluster: [n], equal where errors come together: an occasion, or an unseen species.
         specimen: [n], equal for trials of one animal.
-        setting: [n], the way of using the model that a trial stands for: lone photos, whole
-            observations, context missing. The promise must hold in each.
+        setting: [n], the use of the model that a trial stands for. The promise holds in each.
     """
 
     truth: Ints
@@ -67,13 +80,29 @@ class Trials:
     specimen: Ints
     setting: Ints
 
+    @classmethod
+    def of(
+        cls, reading: Reading, odds: Odds, truth: Ints, known: Bools, witnesses: Witnesses
+    ) -> "Trials":
+        """Trials of these readings. Photos of one unseen species tend to fail together."""
+        species = np.unique(witnesses.label, return_inverse=True)[1]
+        return cls(
+            truth.astype(np.int32),
+            reading.best.astype(np.int32),
+            reading.p,
+            reading.similarity,
+            odds.known,
+            odds.if_known,
+            odds.if_unseen,
+            known,
+            np.where(known, witnesses.group, -1 - species).astype(np.int32),
+            witnesses.specimen.astype(np.int32),
+            witnesses.setting.astype(np.int8),
+        )
+
     @property
     def odds(self) -> Odds:
         return Odds(self.odds_known, self.odds_if_known, self.odds_if_unseen)
-
-    def select(self, rows: Bools) -> "Trials":
-        """These trials alone."""
-        return Trials(**{name: values[rows] for name, values in vars(self).items()})
 
     def weights(self, unseen: float) -> Floats:
         """[n]: weights under which the unseen trials make up the share `unseen`."""
@@ -119,7 +148,9 @@ def set_dials(
         for name in names[sizes * allowed >= _EXTRA_ERRORS]:
             rows = judged & (pool[best] == name)
             wrong = best[rows] != trials.truth[rows, depth]
-            lowest = _lowest_threshold(trials.select(rows), sure[rows], wrong, weights[:, rows], allowed)
+            lowest = _lowest_threshold(
+                rows_of(trials, rows), sure[rows], wrong, weights[:, rows], allowed
+            )
             own[taxonomy.named[depth] & (pool == name)] = lowest
         waiting &= sure < own[best]
     return dials
@@ -139,7 +170,7 @@ def _weightings(trials: Trials, unseen: float) -> Floats:
     settings = [trials.setting == setting for setting in np.unique(trials.setting)]
     weightings = np.zeros((len(settings), 2, len(trials.known)))
     for weighting, rows in zip(weightings, settings, strict=True):
-        weighting[:, rows] = [trials.select(rows).weights(share) for share in (0, unseen)]
+        weighting[:, rows] = [rows_of(trials, rows).weights(share) for share in (0, unseen)]
     return weightings.reshape(-1, len(trials.known)) if settings else np.zeros((0, 0))
 
 

@@ -70,6 +70,11 @@ class Reading:
     signals: Array
     fit: Array
 
+    @property
+    def similarity(self) -> Array:
+        """[observations]: the cosine to the nearest training photo."""
+        return self.signals[:, SIGNALS.index("similarity")]
+
 
 @dataclass(frozen=True)
 class Reader:

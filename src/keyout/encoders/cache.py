@@ -81,7 +81,9 @@ class EmbeddingCache:
             ).fetchone()
             if used > MAX_BYTES:
                 oldest = "SELECT rowid FROM entries ORDER BY rowid LIMIT ?"
-                database.execute(f"DELETE FROM entries WHERE rowid IN ({oldest})", (2 * len(pending),))
+                database.execute(
+                    f"DELETE FROM entries WHERE rowid IN ({oldest})", (2 * len(pending),)
+                )
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -49,9 +49,8 @@ class SceneReader(_Dinov2):
             x = block.update(x, block.attend(x, x.shape[1])[0])
         x = self.norm(x)
         patches = x[:, self.leading :]
-        # A peak is mostly an offset that every photo shares; above the mean it is on their scale.
-        mean = patches.mean(dim=1)
-        return torch.cat([x[:, 0], 2 * mean, 1.5 * (patches.amax(dim=1) - mean)], dim=1)
+        # The factors give the three parts about the same spread from photo to photo.
+        return torch.cat([x[:, 0], 2 * patches.mean(dim=1), 1.5 * patches.amax(dim=1)], dim=1)
 
 
 class SubjectReader(_Dinov2):

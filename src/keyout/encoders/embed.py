@@ -60,6 +60,17 @@ class Embeddings:
             gathered.problems.append(photo.problem)
         return gathered
 
+    @classmethod
+    def joined(cls, parts: Sequence["Embeddings"]) -> "Embeddings":
+        """The photos of all `parts`, in order."""
+        return cls(
+            np.concatenate([part.vectors for part in parts]),
+            np.concatenate([part.sketches for part in parts]),
+            [digest for part in parts for digest in part.digests],
+            [capture for part in parts for capture in part.captures],
+            [problem for part in parts for problem in part.problems],
+        )
+
     @property
     def readable(self) -> Bools:
         """[n]: which photos have an embedding."""

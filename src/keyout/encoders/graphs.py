@@ -39,7 +39,9 @@ def compile_encoder(backbone: Backbone, checkpoint: Checkpoint, request: Encoder
             say(f"{checkpoint.name} loses too much in int8, so it will run in fp32.")
             graph = None
     used = "int8" if graph else "fp32"
-    spec = EncoderSpec(checkpoint.name, checkpoint.revision, backbone.size, exact.shape[1], request.readout, used)
+    spec = EncoderSpec(
+        checkpoint.name, checkpoint.revision, backbone.size, exact.shape[1], request.readout, used
+    )
     return Encoder(spec, graph or model.SerializeToString())
 
 

@@ -25,12 +25,13 @@ _MODULES = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to fit a classifier."""
+    """How to fit a classifier. If it `joins_context`, the head gets that beside the embedding."""
 
     head: str = "discriminant"
     method: Method = field(default_factory=Method)
     seed: int = 0
     boosting: dict[str, float] = field(default_factory=dict)
+    joins_context: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,15 @@ class Classifier:
         present, classes = np.unique(_sharpen(raw, tips, taxonomy), return_inverse=True)
         space, white = Space.fit(raw, classes, recipe.seed)
         examples = Examples(
-            raw, white, context, classes, len(present), space, recipe.method, recipe.seed, recipe.boosting
+            raw,
+            white,
+            context,
+            classes,
+            len(present),
+            space,
+            recipe.method,
+            recipe.seed,
+            recipe.boosting,
         )
         name = recipe.head if len(present) > 1 else "discriminant"
         fit: FitHead = getattr(import_module(f"keyout.heads.{_MODULES[name]}"), f"fit_{name}")

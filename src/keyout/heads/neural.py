@@ -107,6 +107,8 @@ def _train(
                 group["lr"] = _RATE * (1 - step / steps)
             optimiser.step()
             step += 1
-    layers = [(m.detach() / len(m) ** 0.5, b.detach()) for m, b in zip(matrices, biases, strict=True)]
+    layers = [
+        (m.detach() / len(m) ** 0.5, b.detach()) for m, b in zip(matrices, biases, strict=True)
+    ]
     layers[-1] = as_logits(layers[-1][0], form), as_logits(layers[-1][1], form)
     return Network(centre, scale, tuple((m.numpy(), b.numpy()) for m, b in layers))

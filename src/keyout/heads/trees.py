@@ -127,7 +127,10 @@ def fit_forest(examples: Examples) -> Head:
     forest.fit(components(examples.raw, examples.context), examples.classes)
     grown = [estimator.tree_ for estimator in forest.estimators_]
     trees = Trees.of(
-        [(t.feature, t.threshold, t.children_left, t.children_right, t.missing_go_to_left) for t in grown]
+        [
+            (t.feature, t.threshold, t.children_left, t.children_right, t.missing_go_to_left)
+            for t in grown
+        ]
     )
     votes = np.concatenate([tree.value[:, 0].argmax(axis=1) for tree in grown])
     return ForestHead(components, trees, votes, examples.count)

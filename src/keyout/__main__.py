@@ -1,0 +1,5 @@
+"""`python -m keyout`"""
+
+from keyout.cli import main
+
+main()

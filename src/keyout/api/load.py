@@ -1,0 +1,10 @@
+"""`keyout.load`"""
+
+from keyout.files import StrPath
+from keyout.model.identifier import Model
+from keyout.model.parts import read_parts
+
+
+def load(path: StrPath | Model) -> Model:
+    """Open a model file. That needs neither a network nor PyTorch."""
+    return path if isinstance(path, Model) else Model(read_parts(path))

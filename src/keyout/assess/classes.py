@@ -1,0 +1,167 @@
+"""Figures for one question, by rank and by class."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from keyout.arrays import Bools, Floats, Ints
+from keyout.assess.metrics import interval, macro_f1, surely_positive
+from keyout.data.taxonomy import BLANK, Taxonomy
+from keyout.decide.answer import UNKNOWN
+
+TOP_N = (1, 2, 3, 5, 10)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Labelled photos or observations, with what the model made of them.
+
+    Attributes:
+        truth, best, places, confidence: [n, ranks]
+        depth, known_p: [n]
+        fair: [n, ranks], whether the model had photos of the true taxon, and so could name it.
+        weight: [n], what each counts for in the promise.
+        group: [n], equal for those that are not independent.
+        row: [n], its first photo.
+    """
+
+    truth: Ints
+    best: Ints
+    places: Ints
+    confidence: Floats
+    depth: Ints
+    known_p: Floats
+    fair: Bools
+    weight: Floats
+    group: Ints
+    row: Ints
+
+    @property
+    def right(self) -> Bools:
+        """[n, ranks]"""
+        return self.best == self.truth
+
+    @property
+    def unseen(self) -> Bools:
+        """[n]: labelled to the deepest rank, with a class that the model had no photo of."""
+        return (self.truth[:, -1] != BLANK) & ~self.fair[:, -1]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Two classes that were taken for each other `count` times, and a photo's row for each."""
+
+    names: tuple[str, str]
+    count: int
+    of: int
+    rows: tuple[int, int | None]
+
+
+def rank_figures(taxonomy: Taxonomy, scored: Scored) -> dict[str, dict[str, Any]]:
+    """For each rank, how good the best guess is, and how often and how well it is the answer."""
+    return {
+        rank: {
+            "taxa": taxonomy.counts[rank],
+            **_guesses(scored, depth),
+            **answers_at(scored, depth),
+        }
+        for depth, rank in enumerate(taxonomy.ranks)
+    }
+
+
+def answers_at(scored: Scored, depth: int) -> dict[str, Any]:
+    """The share of everything that is answered at one rank, and the share of that which is wrong."""
+    here = scored.depth == depth
+    judged = here & (scored.truth[:, depth] != BLANK)
+    named = here & scored.right[:, depth]
+    return {
+        "answered": _share(here, scored.weight),
+        "error": _share(~scored.right[judged, depth], scored.weight[judged]),
+        "known_rightly_answered": _share(named[scored.fair[:, -1]]),
+        "unseen_rightly_answered": _share(named[scored.unseen]),
+    }
+
+
+def unknown_share(scored: Scored) -> float | None:
+    """The share that gets no answer at any rank."""
+    return _share(scored.depth == UNKNOWN, scored.weight)
+
+
+def class_figures(taxonomy: Taxonomy, scored: Scored) -> list[dict[str, Any]]:
+    """For each class of the deepest rank: its accuracy, and its false and missed answers."""
+    count, deepest = len(taxonomy.tips), len(taxonomy.ranks) - 1
+    truth, best, right = scored.truth[:, -1], scored.best[:, -1], scored.right[:, -1]
+    fair, named = scored.fair[:, -1], (scored.depth == deepest) & (truth != BLANK)
+    tested, hits, found = (
+        np.bincount(truth[fair & rows], minlength=count) for rows in (fair, right, named & right)
+    )
+    said, false = (
+        np.bincount(best[rows], scored.weight[rows], count) for rows in (named, named & ~right)
+    )
+    return [
+        {
+            "name": name,
+            "tested": int(tested[tip]),
+            "accuracy": _ratio(hits[tip], tested[tip]),
+            "false_rate": _ratio(false[tip], said[tip]),
+            "missed_rate": _ratio(tested[tip] - found[tip], tested[tip]),
+        }
+        for tip, name in enumerate(taxonomy.names[-1])
+        if name
+    ]
+
+
+def confusions(taxonomy: Taxonomy, scored: Scored, most: int) -> list[Confusion]:
+    """The pairs of classes that are mixed up most often, either way round."""
+    fair = scored.fair[:, -1] & taxonomy.named[-1][scored.best[:, -1]]
+    truth, best, rows = scored.truth[fair, -1], scored.best[fair, -1], scored.row[fair]
+    wrong = np.flatnonzero(truth != best)
+    pairs = Counter(frozenset((truth[i], best[i])) for i in wrong)
+    mistaken = {(truth[i], best[i]): int(rows[i]) for i in wrong}
+    example = dict(zip(truth.tolist(), rows.tolist(), strict=True))
+    names, tested = taxonomy.names[-1], Counter(truth.tolist())
+    found = []
+    for pair, count in pairs.most_common(most):
+        one, other = sorted(pair, key=lambda tip: ((tip, *pair - {tip}) not in mistaken, tip))
+        shown = mistaken[one, other], mistaken.get((other, one), example.get(other))
+        found.append(
+            Confusion((names[one], names[other]), count, tested[one] + tested[other], shown)
+        )
+    return found
+
+
+def _guesses(scored: Scored, depth: int) -> dict[str, Any]:
+    rows = scored.fair[:, depth] & (scored.truth[:, depth] > BLANK)
+    truth, groups = scored.truth[rows, depth], scored.group[rows]
+    if not len(truth):
+        return {"tested": 0, "accuracy": None}
+    right, counts = scored.right[rows, depth], np.bincount(truth)
+    guessed = truth == counts.argmax()
+    low, high = interval(right, groups)
+    ratios = counts.max() / counts[counts > 0]
+    rare = counts.max() / counts[truth] > ratios.mean()
+    return {
+        "tested": len(truth),
+        "accuracy": _share(right),
+        "interval": [low, high],
+        "guessing": _share(guessed),
+        "beats_guessing": bool(low > guessed.mean())
+        or surely_positive(right.astype(float) - guessed, groups),
+        "macro_f1": macro_f1(truth, scored.best[rows, depth]),
+        "macro_f1_guessing": macro_f1(truth, np.full_like(truth, counts.argmax())),
+        "top": {str(n): _share(scored.places[rows, depth] < n) for n in TOP_N},
+        "top_guessing": {str(n): float(np.sort(counts)[-n:].sum() / len(truth)) for n in TOP_N},
+        "common_accuracy": _share(right[~rare]),
+        "rare_accuracy": _share(right[rare]),
+    }
+
+
+def _share(hits: Bools, weight: Floats | None = None) -> float | None:
+    weight = np.ones(len(hits)) if weight is None else weight
+    return _ratio(weight @ hits, weight.sum())
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

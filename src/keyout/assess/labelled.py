@@ -1,0 +1,161 @@
+"""Run a model over labelled photos, for `evaluate` and `calibrate`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from keyout.arrays import Floats, Ints, end_to_end, rows_of
+from keyout.assess.classes import Scored
+from keyout.assess.findings import Assessed, Findings
+from keyout.assess.metrics import places
+from keyout.assess.open_set import OpenSet
+from keyout.assess.traits import flag_figures, number_figures
+from keyout.assess.truth import Truth, read_truth
+from keyout.data.dataset import Dataset
+from keyout.data.groups import Grouping, find_copies, group_photos
+from keyout.data.taxonomy import BLANK
+from keyout.decide.answer import Dials
+from keyout.decide.promise import LONE_PHOTOS, USUAL
+from keyout.decide.verdict import Verdict
+from keyout.encoders.embed import Embeddings
+from keyout.errors import KeyoutError
+from keyout.model.engine import Scores
+from keyout.model.identifier import Model
+from keyout.model.mixed import split_mixed
+from keyout.model.parts import short_hashes
+from keyout.options import Answering
+
+
+@dataclass(frozen=True)
+class Units:
+    """The observations or lone photos that were judged: [n] each, or [n, traits]."""
+
+    row: Ints
+    setting: Ints
+    flags: Floats
+    numbers: Floats
+
+
+@dataclass(frozen=True)
+class Marks:
+    """For one question and each unit: the true taxa, and how many were put ahead. [n, ranks]"""
+
+    truth: Ints
+    places: Ints
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A model's verdicts on labelled photos.
+
+    Attributes:
+        problems: For each photo, why it could not be read.
+        overlap: The rows that were left out because the model was trained on them.
+    """
+
+    dataset: Dataset
+    truth: Truth
+    grouping: Grouping
+    units: Units
+    verdicts: list[Verdict]
+    marks: list[Marks]
+    problems: list[str]
+    overlap: Ints
+
+
+def judge(
+    model: Model, dataset: Dataset, answering: Answering, dates: str | None, dials: Sequence[Dials]
+) -> Judged:
+    """Identify every observation, and every photo alone, leaving out what was trained on."""
+    truth = read_truth(model.parts.manifest, dataset)
+    several = len(np.unique(dataset.observations)) < len(dataset)
+    found, photos, order, overlap = [], [], [], []
+    for scores in model.engine.score(dataset, answering, dates, exif=True):
+        seen = np.isin(short_hashes(scores.photos.digests), model.parts.photos)
+        # The other photos of a specimen that was trained on would flatter just as much.
+        fresh = (scores.batch.members @ seen == 0) & scores.readable.any(axis=1)
+        overlap.append(scores.batch.rows[(scores.batch.members @ seen > 0)[scores.batch.owners]])
+        photos.append(scores.photos)
+        order.append(scores.batch.rows)
+        if fresh.any():
+            members = split_mixed(model.engine, scores, dials)[0][fresh]
+            found.append(_judge(model, scores, members, dials, truth, USUAL))
+            if several:
+                alone = np.eye(len(seen), dtype=np.float32)[scores.readable[fresh].any(axis=0)]
+                found.append(_judge(model, scores, alone, dials, truth, LONE_PHOTOS))
+    every = Embeddings.joined(photos).select(np.argsort(np.concatenate(order)))
+    if not found:
+        raise KeyoutError(
+            "The model was trained on all of these photos, so they can't test it. Use other "
+            "photos, or read the cross-validated figures in its report."
+            if every.readable.any()
+            else f"No photo could be read. {dataset.where(0)}: {every.problems[0]}."
+        )
+    units, verdicts, marks = zip(*found, strict=True)
+    return Judged(
+        dataset=dataset,
+        truth=truth,
+        grouping=group_photos(dataset, every.captures, find_copies(every.vectors, every.sketches)),
+        units=end_to_end(units),
+        verdicts=[end_to_end(own) for own in zip(*verdicts, strict=True)],
+        marks=[end_to_end(own) for own in zip(*marks, strict=True)],
+        problems=every.problems,
+        overlap=np.concatenate(overlap),
+    )
+
+
+def assess(model: Model, judged: Judged, answering: Answering) -> Findings:
+    """The results for whatever the photos have labels for."""
+    manifest, units = model.parts.manifest, judged.units
+    groups, usual = judged.grouping.groups[units.row], units.setting == USUAL
+    questions = []
+    for index, promise in enumerate(model.engine.promises(answering)):
+        verdict, marks = judged.verdicts[index], judged.marks[index]
+        labelled = (marks.truth != BLANK).any(axis=1)
+        if not labelled.any():
+            continue
+        scored = Scored(
+            marks.truth, verdict.best, marks.places, verdict.confidence, verdict.depth,
+            verdict.known_p, marks.truth > BLANK, np.ones(len(usual)), groups, units.row,
+        )  # fmt: skip
+        known, rows = scored.fair[:, -1], usual & (marks.truth[:, -1] != BLANK)
+        open_set = None
+        if not manifest.questions[index].is_trait and 0 < known[rows].sum() < rows.sum():
+            parts = verdict.known_p, verdict.signals, known, scored.right[:, -1]
+            open_set = OpenSet.of(*(part[rows] for part in parts))
+        by_photo = None if usual.all() else rows_of(scored, labelled & ~usual)
+        own = rows_of(scored, labelled & usual)
+        questions.append(Assessed(manifest.questions[index], promise, own, by_photo, open_set))
+    rows, truth = units.row[usual], judged.truth
+    flags = {}
+    if not np.isnan(truth.flags).all():
+        flags = flag_figures(manifest.flags, truth.flags[rows], units.flags[usual], groups[usual])
+    numbers = {
+        number.name: number_figures(number, values[rows], predicted[usual], groups[usual])
+        for number, values, predicted in zip(
+            manifest.numbers, truth.numbers.T, units.numbers.T, strict=True
+        )
+        if not np.isnan(values).all()
+    }
+    return Findings(questions, flags, numbers)
+
+
+def _judge(
+    model: Model,
+    scores: Scores,
+    members: Floats,
+    dials: Sequence[Dials],
+    truth: Truth,
+    setting: int,
+) -> tuple[Units, list[Verdict], list[Marks]]:
+    decided = model.engine.decide(scores, members, dials)
+    rows = scores.batch.rows[members.argmax(axis=1)]
+    verdicts, marks = [], []
+    for index, verdict in enumerate(decided.verdicts):
+        taxa = (truth.observations if setting == USUAL else truth.photos)[index][rows]
+        marks.append(
+            Marks(taxa, places(model.parts.manifest.questions[index].taxonomy, verdict, taxa))
+        )
+        verdicts.append(replace(verdict, probabilities=verdict.probabilities[:, :0].copy()))
+    return Units(rows, np.full(len(rows), setting), decided.flags, decided.numbers), verdicts, marks

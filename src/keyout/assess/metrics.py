@@ -1,0 +1,60 @@
+"""Single figures."""
+
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from keyout.arrays import Bools, Floats, Ints, pick, run_sums
+from keyout.data.taxonomy import Taxonomy
+from keyout.decide.reading import Reading
+
+
+def places(taxonomy: Taxonomy, reading: Reading, truth: Ints) -> Ints:
+    """[n, ranks]: how many taxa come before the true one. The best guess always comes first."""
+    ahead = np.zeros(truth.shape, np.int64)
+    for depth, (bounds, named) in enumerate(zip(taxonomy.bounds, taxonomy.named, strict=True)):
+        p = run_sums(reading.probabilities, bounds) * named
+        p[np.arange(len(p)), reading.best[:, depth]] = 2
+        ahead[:, depth] = np.sum(p >= pick(p, truth[:, depth].clip(0))[:, None], axis=1) - 1
+    return ahead
+
+
+def macro_f1(truth: Ints, guesses: Ints) -> float:
+    """The mean F1 of the classes that occur in `truth`."""
+    count = max(truth.max(), guesses.max()) + 1
+    hits, real, named = (
+        np.bincount(a, minlength=count) for a in (truth[truth == guesses], truth, guesses)
+    )
+    return float(np.mean(2 * hits[real > 0] / (real + named)[real > 0]))
+
+
+def average_precision(scores: Floats, positive: Bools) -> float:
+    """The mean, over positives, of the precision among everything that scores at least as high."""
+    every, own = np.sort(-scores), np.sort(-scores[positive])
+    return float(np.mean(np.searchsorted(own, own, "right") / np.searchsorted(every, own, "right")))
+
+
+def interval(hits: Bools, groups: Ints) -> tuple[float, float]:
+    """Wilson's 95% interval for a share, on the number of rows that their groups are worth."""
+    share, count = float(hits.mean()), len(np.unique(groups))
+    error, t = _standard_error(hits.astype(float), groups)
+    n = min(len(hits), share * (1 - share) / error**2) if error > 1e-9 else count
+    z = t if error > 1e-9 else 1.96
+    centre, scale = share + z**2 / (2 * n), 1 + z**2 / n
+    reach = z * math.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
+    return max(0.0, (centre - reach) / scale), min(1.0, (centre + reach) / scale)
+
+
+def surely_positive(differences: Floats, groups: Ints) -> bool:
+    """Whether the 95% interval of a mean of paired differences lies above zero."""
+    error, t = _standard_error(differences, groups)
+    return bool(differences.mean() > t * error)
+
+
+def _standard_error(values: Floats, groups: Ints) -> tuple[float, float]:
+    """Of a mean of values that are alike within groups, with the multiple that spans 95%."""
+    sums = np.bincount(np.unique(groups, return_inverse=True)[1], values - values.mean())
+    freedom = max(len(sums) - 1, 1)
+    error = math.sqrt(sums @ sums * len(sums) / freedom) / len(values)
+    return error, float(stdtrit(freedom, 0.975))

@@ -1,0 +1,110 @@
+"""Other people's labels, in a model's own terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from keyout.arrays import Floats, Ints
+from keyout.data.dataset import Dataset
+from keyout.data.labels import spread_labels
+from keyout.data.lineages import Lineage, tidy
+from keyout.data.names import key, read_name
+from keyout.data.sheets import heading
+from keyout.data.taxonomy import BLANK
+from keyout.data.traits import read_categories, read_flags, read_tags
+from keyout.data.values import read_numbers
+from keyout.errors import KeyoutError, listing
+from keyout.model.manifest import Flag, Manifest, Question
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What the labels say, with `BLANK` or NaN where they say nothing.
+
+    Attributes:
+        photos, observations: For each question, the taxa [n, ranks] of each photo and of its
+            observation, and `lineages` the names behind them.
+        flags, numbers: [n, traits]
+    """
+
+    photos: list[Ints]
+    observations: list[Ints]
+    lineages: list[list[Lineage]]
+    flags: Floats
+    numbers: Floats
+
+
+def read_truth(manifest: Manifest, dataset: Dataset) -> Truth:
+    """Match the dataset's labels to the model's by name."""
+    photos, observations, lineages = [], [], []
+    for question in manifest.questions:
+        taxonomy = question.taxonomy
+        own, shown = spread_labels(dataset, taxonomy.ranks, _lineages(question, dataset))
+        photos.append(taxonomy.match(own))
+        observations.append(taxonomy.match(shown))
+        lineages.append(shown)
+    numbers = np.full((len(dataset), len(manifest.numbers)), np.nan)
+    for index, number in enumerate(manifest.numbers):
+        if column := dataset.sheet.find([number.name]):
+            numbers[:, index] = read_numbers(*dataset.texts(column))
+    flags = _flags(manifest.flags, dataset)
+    if (
+        all((taxa == BLANK).all() for taxa in photos)
+        and np.isnan(np.hstack([flags, numbers])).all()
+    ):
+        wanted = [rank for question in manifest.questions for rank in question.taxonomy.ranks]
+        wanted += [trait.name for trait in (*manifest.flags, *manifest.numbers)]
+        raise KeyoutError(
+            f"The photos have no labels for what the model predicts: {listing(wanted)}. "
+            "Name the label columns or folder levels with --ranks."
+        )
+    return Truth(photos, observations, lineages, flags, numbers)
+
+
+def _lineages(question: Question, dataset: Dataset) -> list[Lineage]:
+    ranks, empty = question.taxonomy.ranks, [""] * len(dataset)
+    if question.is_trait:
+        column = dataset.sheet.find(ranks)
+        return [
+            (value,) for value in read_categories(dataset.texts(column)[0] if column else empty)
+        ]
+    columns = {_depth(question, labels): labels.to_list() for labels in dataset.labels}
+    for depth, rank in enumerate(ranks):  # ranks with unusual names, which the reader passed over
+        if (column := dataset.sheet.find([rank])) in dataset.spare:
+            columns[depth] = dataset.texts(column)[0]
+    rows = zip(*(columns.get(depth, empty) for depth in range(len(ranks))), strict=True)
+    return tidy(ranks, list(rows)).lineages
+
+
+def _depth(question: Question, labels: pl.Series) -> int | None:
+    """The rank that a column of labels is at. Its names decide: a folder level has only a guess."""
+    taxonomy = question.taxonomy
+    names = {key(read_name(label).text) for label in labels.unique()} - {""}
+    merits = [
+        (
+            len(names & {key(tip[depth]) for tip in taxonomy.tips}),
+            heading(rank) == heading(labels.name),
+        )
+        for depth, rank in enumerate(taxonomy.ranks)
+    ]
+    if any(max(merits)):
+        return merits.index(max(merits))
+    return len(merits) - 1 if labels.name in ("label", "species") else None
+
+
+def _flags(flags: tuple[Flag, ...], dataset: Dataset) -> Floats:
+    values = np.full((len(dataset), len(flags)), np.nan)
+    for source in {flag.column for flag in flags}:
+        own = [(index, flag) for index, flag in enumerate(flags) if flag.column == source]
+        if source and (column := dataset.sheet.find([source])):
+            texts = dataset.texts(column)[0]
+            tags = {key(name): tag for name, tag in read_tags(texts).items()}
+            absent = np.array([0 if text else np.nan for text in texts])
+            for index, flag in own:
+                values[:, index] = tags.get(key(flag.name), absent)
+            continue
+        for index, flag in own:
+            if column := dataset.sheet.find([flag.name]):
+                values[:, index] = read_flags(*dataset.texts(column))
+    return values

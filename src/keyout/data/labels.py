@@ -1,0 +1,175 @@
+"""Everything that a dataset says about its photos, tidied and checked: what there is to learn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from keyout.arrays import Ints
+from keyout.data.dataset import Dataset
+from keyout.data.lineages import Lineage, Tidied, tidy
+from keyout.data.names import is_empty_frame, mostly_binomials
+from keyout.data.sheets import heading
+from keyout.data.taxonomy import BLANK, Taxonomy
+from keyout.data.traits import Traits, read_traits
+from keyout.errors import KeyoutError, listing
+from keyout.options import Layout, Training
+
+_ANSWER_COLUMNS = frozenset(
+    {"image", "observation", "answer", "rank", "confidence", "known_p", "also", "note", "problem"}
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Something to classify: the taxonomy, or a categorical trait as a taxonomy of one rank.
+
+    Attributes:
+        tips: [n], each photo's label; `BLANK` where it has none.
+        shown: [n], the label of each photo's observation, which differs for its empty frames.
+    """
+
+    taxonomy: Taxonomy
+    tips: Ints
+    shown: Ints
+    is_trait: bool
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The targets, the taxonomy first; the other traits; and a sentence for each thing changed."""
+
+    targets: list[Target]
+    traits: Traits
+    notes: list[str]
+
+    def describe(self) -> list[str]:
+        """What there is to learn, a sentence each."""
+        lines = []
+        for target in self.targets:
+            taxonomy = target.taxonomy
+            counts = " > ".join(f"{rank} ({count:,})" for rank, count in taxonomy.counts.items())
+            partly = np.sum(~taxonomy.named[-1][target.tips[target.tips != BLANK]])
+            rest = f"; {partly:,} photos are labelled only to a higher rank" if partly else ""
+            lines.append(f"{'Categorical trait' if target.is_trait else 'Ranks'}: {counts}{rest}.")
+        for kind, names in (("0/1", self.traits.flags), ("Numeric", self.traits.numbers)):
+            lines += [f"{kind} traits: {listing(names)}."] if names else []
+        return lines
+
+    def conflicting_copies(self, dataset: Dataset, copies: Ints) -> list[str]:
+        """A sentence for each photo whose label contradicts that of its near-duplicate."""
+        originals = np.unique(copies, return_index=True)[1][copies]
+        lines = []
+        for target in self.targets:
+            taxa = np.where(
+                target.tips[:, None] == BLANK, BLANK, target.taxonomy.truth[target.tips]
+            )
+            clash = (taxa != taxa[originals]) & (taxa != BLANK) & (taxa[originals] != BLANK)
+            for row in np.flatnonzero(clash.any(axis=1)).tolist():
+                depth = np.flatnonzero(clash[row])[-1]
+                one, other = (
+                    f"{dataset.index['image'][r]} ({target.taxonomy.names[depth][taxa[r, depth]]})"
+                    for r in (int(originals[row]), row)
+                )
+                lines.append(f"{one} and {other} look like one photo, but their labels differ.")
+        return lines
+
+
+def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
+    """Understand the labels, or say why nothing can be learnt from them."""
+    columns = _trait_columns(dataset, training)
+    traits = read_traits(dataset, columns)
+    if taken := _ANSWER_COLUMNS.intersection(traits.names):
+        raise KeyoutError(
+            f"The answers have a column {min(taken)!r}. Give that trait another name."
+        )
+    elsewhere = {heading(name) for name in (*columns, *training.context)}
+    ranks, tidied = _lineages(dataset, elsewhere if not layout.ranks else set(), not layout.ranks)
+    notes, targets = tidied.notes, []
+    if ranks:
+        taxon = _target(dataset, ranks, tidied.lineages, is_trait=False)
+        if max(taxon.taxonomy.counts.values()) > 1:
+            targets.append(taxon)
+        elif not traits.names:
+            only = next(filter(None, reversed(taxon.taxonomy.tips[-1])))
+            raise KeyoutError(f"Every photo is labelled {only}. Add photos of a second class.")
+    elif not traits.names:
+        raise KeyoutError(
+            "The photos have no labels. Put them in a folder for each class, or name the label "
+            f"columns with --ranks. {_columns_hint(dataset)}".strip()
+        )
+    for name, values in traits.categories.items():
+        if len(set(values) - {""}) < 2:
+            raise KeyoutError(f"The trait {name!r} has one value only. Leave it out.")
+        targets.append(_target(dataset, [name], [(value,) for value in values], is_trait=True))
+    if (
+        targets
+        and not targets[0].is_trait
+        and (bare := np.flatnonzero(targets[0].tips == BLANK)).size
+    ):
+        places = listing((dataset.where(row) for row in bare), 3)
+        notes.append(f"{len(bare):,} photos have no label, and teach no name: {places}.")
+    return Labels(targets, traits, notes)
+
+
+def spread_labels(
+    dataset: Dataset, ranks: Sequence[str], lineages: Sequence[Lineage]
+) -> tuple[list[Lineage], list[Lineage]]:
+    """Give each photo the fullest label in its observation.
+
+    Returns each photo's label and its observation's. They differ for an empty frame, which keeps
+    its own label while the observation is named after the animal.
+    """
+    observations = dataset.observations.tolist()
+    fullest: dict[int, int] = {}
+    order = sorted(range(len(lineages)), key=lambda row: _vagueness(lineages[row]))
+    for row in order:
+        first = fullest.setdefault(observations[row], row)
+        for rank, one, other in zip(ranks, lineages[first], lineages[row], strict=True):
+            if one and other and one != other and not any(map(is_empty_frame, lineages[row])):
+                raise KeyoutError(
+                    f"{dataset.where(row)}, column {rank!r}: {other} contradicts {one} in "
+                    f"{dataset.where(first)}, of the same observation "
+                    f"{dataset.index['observation'][row]!r}. Mend one, or give each its own."
+                )
+    shown = [lineages[fullest[observation]] for observation in observations]
+    pairs = zip(lineages, shown, strict=True)
+    return [own if any(map(is_empty_frame, own)) else whole for own, whole in pairs], shown
+
+
+def _vagueness(lineage: Lineage) -> tuple[bool, bool, int]:
+    return not any(lineage), any(map(is_empty_frame, lineage)), lineage.count("")
+
+
+def _trait_columns(dataset: Dataset, training: Training) -> list[str]:
+    given = {heading(name) for name in training.context}
+    if training.traits == ("all",) and not dataset.sheet.find(["all"]):
+        return [column for column in dataset.spare if heading(column) not in given]
+    if both := [name for name in training.traits if heading(name) in given]:
+        raise KeyoutError(f"{both[0]!r} is in both --traits and --context. Choose one.")
+    return list(dict.fromkeys(dataset.sheet.column(name, "traits") for name in training.traits))
+
+
+def _lineages(dataset: Dataset, elsewhere: set[str], add_genus: bool) -> tuple[list[str], Tidied]:
+    """The ranks that hold any name, and the tidy lineages. Scientific names bring their genus."""
+    columns = {r: dataset.labels[r].to_list() for r in dataset.ranks if heading(r) not in elsewhere}
+    ranks = list(columns)
+    if add_genus and "genus" not in ranks and mostly_binomials(set(columns.get("species", []))):
+        ranks.insert(ranks.index("species"), "genus")
+    rows = list(zip(*(columns.get(rank, [""] * len(dataset)) for rank in ranks), strict=True))
+    tidied = tidy(ranks, rows)
+    used = [depth for depth in range(len(ranks)) if any(row[depth] for row in tidied.lineages)]
+    lineages = [tuple(row[depth] for depth in used) for row in tidied.lineages]
+    return [ranks[depth] for depth in used], Tidied(lineages, tidied.notes)
+
+
+def _target(
+    dataset: Dataset, ranks: Sequence[str], lineages: Sequence[Lineage], is_trait: bool
+) -> Target:
+    own, shown = spread_labels(dataset, ranks, lineages)
+    taxonomy = Taxonomy.of(ranks, own)
+    return Target(taxonomy, taxonomy.tips_of(own), taxonomy.tips_of(shown), is_trait)
+
+
+def _columns_hint(dataset: Dataset) -> str:
+    return f"The columns are: {listing(dataset.cells.columns, 30)}." if dataset.cells.width else ""

@@ -1,0 +1,1 @@
+"""The trained identifier, its file, and running it."""

@@ -1,0 +1,113 @@
+"""Verdicts as the table that users get: one row a photo or an observation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from keyout.arrays import Floats
+from keyout.data.dataset import Dataset
+from keyout.decide.answer import UNKNOWN, Dials
+from keyout.decide.verdict import Verdict
+from keyout.model.engine import Decided, Scores
+from keyout.model.manifest import Manifest, Question
+
+_DECIMALS = 4
+_OUT_OF_RANGE = np.log(0.15)
+"""A taxon is flagged where it was seen at under this share of the rate that chance would give."""
+
+
+def answer_table(
+    manifest: Manifest,
+    dataset: Dataset,
+    scores: Scores,
+    decided: Decided,
+    dials: Sequence[Dials],
+    also: list[str],
+) -> pl.DataFrame:
+    """The rows for one batch. Where no photo could be read, all but the problem is empty."""
+    columns: dict[str, Any] = {}
+    for question, verdict in zip(manifest.questions, decided.verdicts, strict=True):
+        columns |= (_trait_columns if question.is_trait else _taxon_columns)(question, verdict)
+    for flag, p in zip(manifest.flags, decided.flags.T, strict=True):
+        columns |= {flag.name: (p >= flag.threshold).astype(np.int8), f"{flag.name}_p": _tidy(p)}
+    for number, value in zip(manifest.numbers, decided.numbers.T, strict=True):
+        for suffix, sign in (("", 0), ("_low", -1), ("_high", 1)):
+            bound = pl.Series(value + sign * number.reach, dtype=pl.Float64)
+            columns[number.name + suffix] = bound.round_sig_figs(6)
+        columns[f"{number.name}_p"] = _tidy(np.full(len(value), number.coverage))
+    if dataset.has_observations and manifest.taxon:
+        columns["also"] = _texts(also)
+    if manifest.questions:
+        columns["note"] = _texts(_notes(manifest, decided.verdicts[0], dials[0]))
+    answered = pl.Series(scores.readable.any(axis=1))
+    table = pl.DataFrame(columns).select(pl.when(answered).then(pl.all()).name.keep())
+    return table.insert_column(0, _names(dataset, scores)).with_columns(
+        problem=_texts(_problems(dataset, scores))
+    )
+
+
+def _taxon_columns(question: Question, verdict: Verdict) -> dict[str, Any]:
+    taxonomy, depths = question.taxonomy, verdict.depth.tolist()
+    best = [
+        [names[t] for t in taxa] for names, taxa in zip(taxonomy.names, verdict.best.T, strict=True)
+    ]
+    confidence = _tidy(verdict.confidence)
+    at_depth = np.where(
+        verdict.depth == UNKNOWN, np.nan, confidence[np.arange(len(depths)), depths]
+    )
+    columns = {
+        "answer": ["unknown" if d == UNKNOWN else best[d][row] for row, d in enumerate(depths)],
+        "rank": _texts(["" if depth == UNKNOWN else taxonomy.ranks[depth] for depth in depths]),
+        "confidence": pl.Series(at_depth, nan_to_null=True),
+    }
+    for depth, rank in enumerate(taxonomy.ranks):
+        named = taxonomy.named[depth][verdict.best[:, depth]]
+        columns[f"best_{rank}"] = _texts(best[depth])
+        p = np.where(named, confidence[:, depth], np.nan)
+        columns[f"best_{rank}_p"] = pl.Series(p, nan_to_null=True)
+    return columns | {"known_p": _tidy(verdict.known_p)}
+
+
+def _trait_columns(question: Question, verdict: Verdict) -> dict[str, Any]:
+    (name,), columns = question.taxonomy.ranks, _taxon_columns(question, verdict)
+    best = f"best_{name}"
+    return {name: columns["answer"], f"{name}_p": columns[f"{best}_p"], best: columns[best]}
+
+
+def _notes(manifest: Manifest, verdict: Verdict, dials: Dials) -> list[str]:
+    notes = []
+    for similarity, fits in zip(verdict.similarity, verdict.fit, strict=True):
+        odd = [c.name for c, fit in zip(manifest.context, fits, strict=True) if fit < _OUT_OF_RANGE]
+        if similarity < dials.floor[0]:
+            notes.append("unlike any training photo")
+        else:
+            notes.append(f"out of its usual range: {', '.join(odd)}" if odd else "")
+    return notes
+
+
+def _names(dataset: Dataset, scores: Scores) -> pl.Series:
+    index = dataset.index[scores.batch.firsts]
+    if not dataset.has_observations:
+        return index["image"]
+    return index["observation"].zip_with(index["observation"] != "", index["image"])
+
+
+def _problems(dataset: Dataset, scores: Scores) -> list[str]:
+    found: list[list[str]] = [[] for _ in scores.batch.members]
+    for row, owner, problem in zip(
+        scores.batch.rows, scores.batch.owners, scores.photos.problems, strict=True
+    ):
+        if problem:
+            image = f"{dataset.index['image'][int(row)]}: " if dataset.has_observations else ""
+            found[owner].append(image + problem)
+    return ["; ".join(problems) for problems in found]
+
+
+def _texts(values: list[str]) -> pl.Series:
+    return pl.Series([value or None for value in values], dtype=pl.String)
+
+
+def _tidy(p: Floats) -> Floats:
+    return p.astype(np.float64).round(_DECIMALS)

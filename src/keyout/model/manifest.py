@@ -1,0 +1,65 @@
+"""What a model says about itself: the JSON half of its file. docs/model-file.md has the format."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from keyout.data.context import ContextColumn
+from keyout.data.taxonomy import Taxonomy
+from keyout.decide.promise import Promise
+from keyout.encoders.encoder import EncoderSpec
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Question:
+    """One thing that the model classifies: the taxonomy, or a categorical trait.
+
+    Attributes:
+        novelty: The score that tells unseen species; empty if none could be withheld to test it.
+        caveat: Why there is no promise, if there is none.
+    """
+
+    taxonomy: Taxonomy
+    is_trait: bool
+    head: str
+    promise: Promise
+    novelty: str
+    caveat: str = ""
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A 0/1 trait, which is 1 from this probability up. `column` held it, if it was a tag."""
+
+    name: str
+    threshold: float
+    column: str = ""
+
+
+@dataclass(frozen=True)
+class Number:
+    """A numeric trait. The truth lies within `reach` of the prediction with this `coverage`."""
+
+    name: str
+    reach: float
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Everything but graphs and arrays. `estimate` holds the figures that training measured."""
+
+    format: int
+    keyout: str
+    encoders: tuple[EncoderSpec, ...]
+    context: tuple[ContextColumn, ...]
+    questions: tuple[Question, ...]
+    flags: tuple[Flag, ...]
+    numbers: tuple[Number, ...]
+    estimate: dict[str, Any]
+
+    @property
+    def taxon(self) -> Question | None:
+        """The question of what the organism is. It comes first, unless there are only traits."""
+        return next((question for question in self.questions if not question.is_trait), None)

@@ -1,0 +1,124 @@
+"""What a model consists of, and how that is kept in one zip file."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from keyout.arrays import Ints
+from keyout.decide.answer import Dials
+from keyout.decide.promise import Trials
+from keyout.encoders.encoder import Encoder
+from keyout.errors import KeyoutError, first_line
+from keyout.files import StrPath, replacing
+from keyout.model.manifest import FORMAT, Manifest
+
+Record = TypeVar("Record", Dials, Trials)
+MAX_BYTES = 8 << 30
+_MAX_EXPANSION = 50
+"""Graphs are stored as they are and the rest is small, so no honest file expands this much."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A model, as data.
+
+    Attributes:
+        head: The ONNX graph from a photo's embedding to its scores.
+        decision: The ONNX graph from an observation's scores to its answer.
+        dials: For each question, the thresholds that keep its promise.
+        trials: For each question, the held-out trials from which other thresholds can be set.
+        photos: A short hash of each training photo, so that `evaluate` can leave those out.
+    """
+
+    manifest: Manifest
+    encoders: tuple[Encoder, ...]
+    head: bytes = field(repr=False)
+    decision: bytes = field(repr=False)
+    dials: tuple[Dials, ...] = field(repr=False)
+    trials: tuple[Trials, ...] = field(repr=False)
+    photos: Ints = field(repr=False)
+
+
+def short_hashes(digests: list[bytes]) -> Ints:
+    """[n]: what a model keeps of each photo's digest."""
+    return np.array([int.from_bytes(digest[:8]) for digest in digests], np.uint64)
+
+
+def write_parts(parts: Parts, path: StrPath) -> None:
+    """Write the file. The same parts give the same bytes."""
+    members = {
+        "manifest.json": TypeAdapter(Manifest).dump_json(parts.manifest),
+        "head.onnx": parts.head,
+        "decision.onnx": parts.decision,
+        "photos.npy": _npy(parts.photos),
+    }
+    members |= {f"encoder-{index}.onnx": e.graph for index, e in enumerate(parts.encoders)}
+    for folder, records in (("dials", parts.dials), ("trials", parts.trials)):
+        for index, record in enumerate(records):
+            members |= {f"{folder}-{index}/{name}.npy": _npy(a) for name, a in vars(record).items()}
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, content in members.items():
+            method = zipfile.ZIP_STORED if name.endswith(".onnx") else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+
+
+def read_parts(path: StrPath) -> Parts:
+    """Read the file. Nothing in it is unpacked to disk, and nothing is run as Python."""
+    if not Path(path).is_file():
+        raise KeyoutError(f"There is no model at {path}. Check the path, or train one.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            if size > min(MAX_BYTES, _MAX_EXPANSION * Path(path).stat().st_size):
+                raise ValueError("it expands beyond any real model")
+            return _read(archive, path)
+    except KeyoutError:
+        raise
+    except Exception as error:  # zip, zlib, JSON, NumPy and Pydantic each fail in their own way
+        raise KeyoutError(
+            f"{path} is damaged, or is not a Keyout model ({first_line(error)}). "
+            "Copy it again, or retrain."
+        ) from error
+
+
+def _read(archive: zipfile.ZipFile, path: StrPath) -> Parts:
+    stated = json.loads(archive.read("manifest.json"))
+    if stated["format"] > FORMAT:
+        raise KeyoutError(
+            f"{path} was made by a newer Keyout (file format {stated['format']}; this one reads "
+            f"up to {FORMAT}). Upgrade Keyout."
+        )
+    manifest = TypeAdapter(Manifest).validate_python(stated)
+
+    def array(name: str) -> NDArray[Any]:
+        return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+
+    def records(kind: type[Record], folder: str) -> tuple[Record, ...]:
+        return tuple(
+            kind(*(array(f"{folder}-{index}/{part.name}") for part in fields(kind)))
+            for index in range(len(manifest.questions))
+        )
+
+    specs = enumerate(manifest.encoders)
+    return Parts(
+        manifest=manifest,
+        encoders=tuple(Encoder(spec, archive.read(f"encoder-{i}.onnx")) for i, spec in specs),
+        head=archive.read("head.onnx"),
+        decision=archive.read("decision.onnx"),
+        dials=records(Dials, "dials"),
+        trials=records(Trials, "trials"),
+        photos=array("photos"),
+    )
+
+
+def _npy(values: NDArray[Any]) -> bytes:
+    stream = io.BytesIO()
+    np.save(stream, values, allow_pickle=False)
+    return stream.getvalue()

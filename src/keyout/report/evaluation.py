@@ -1,0 +1,45 @@
+"""The report that `evaluate` writes."""
+
+from pathlib import Path
+from typing import Any
+
+from keyout.assess.findings import Assessed, Findings
+from keyout.assess.labelled import Judged
+from keyout.assess.open_set import DEFAULT
+from keyout.files import StrPath
+from keyout.report import plots
+from keyout.report.page import Section, write_page
+
+
+def write_evaluation_report(
+    judged: Judged, findings: Findings, figures: dict[str, Any], path: StrPath
+) -> None:
+    """Write the page."""
+    dataset = judged.dataset
+    write_page(
+        "evaluation.html",
+        path,
+        title=Path(path).stem,
+        figures=figures,
+        unit="observation" if dataset.has_observations else "photo",
+        sections=[(Section.of(own, dataset), _plots(own)) for own in findings.questions],
+        skipped=[(dataset.index["image"][r], why) for r, why in enumerate(judged.problems) if why],
+    )
+
+
+def _plots(assessed: Assessed) -> dict[str, dict[str, str]]:
+    """Plots by caption: of the best guess, and of known against unseen."""
+    guesses = {
+        "Top-N accuracy": plots.top_n(assessed),
+        "Confusion matrix, with relatives next to each other": plots.confusion_matrix(assessed),
+    }
+    if not (open_set := assessed.open_set):
+        return {"guesses": guesses}
+    novelty = {
+        "ROC curves": plots.roc(open_set),
+        "DET curves": plots.det(open_set),
+        "Rates against a threshold on known_p": plots.rates(open_set, DEFAULT),
+        "Rates against a threshold on the softmax output": plots.rates(open_set, "softmax"),
+        "Accuracy on the known classes against the threshold": plots.known_accuracy(open_set),
+    }
+    return {"guesses": guesses, "novelty": novelty}

@@ -1,0 +1,79 @@
+"""The report that `train` writes."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keyout.data.dataset import Dataset
+from keyout.decide.promise import set_dials
+from keyout.files import StrPath
+from keyout.report import plots
+from keyout.report.page import Section, write_page
+from keyout.training.fit import Fitted, held_out_results
+from keyout.training.questions import Trained
+
+_ERRORS = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2)
+_NEEDIEST = 12
+_FEW_PHOTOS = 5
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    """What the report tells of.
+
+    Attributes:
+        notes: How the input was understood.
+        changes: What was merged, moved or found to conflict.
+        skipped: Each unreadable photo, and why.
+    """
+
+    dataset: Dataset
+    fitted: Fitted
+    notes: list[str]
+    changes: list[str]
+    skipped: list[tuple[str, str]]
+
+
+def write_training_report(run: TrainingRun, path: StrPath) -> None:
+    """Write the page."""
+    fitted = run.fitted
+    sections = [Section.of(assessed, run.dataset) for assessed in fitted.findings.questions]
+    write_page(
+        "training.html",
+        path,
+        title=Path(path).stem,
+        run=run,
+        manifest=fitted.parts.manifest,
+        figures=fitted.parts.manifest.estimate,
+        unit="observation" if run.dataset.has_observations else "photo",
+        sections=[(s, _extras(s, t)) for s, t in zip(sections, fitted.questions, strict=True)],
+    )
+
+
+def _extras(section: Section, trained: Trained) -> dict[str, Any]:
+    question, dials, tips = trained.question, trained.dials, trained.target.tips
+    taxonomy, results = question.taxonomy, {}
+    for error in sorted({*_ERRORS, question.promise.max_error}):
+        promise = replace(question.promise, max_error=error, threshold=None)
+        other = set_dials(taxonomy, trained.tried.trials, promise, dials.floor[0], dials.tilt)
+        results[error] = held_out_results(trained, other)
+    photos = np.bincount(tips[tips >= 0], minlength=len(taxonomy.tips))[taxonomy.named[-1]]
+    classes = [own | {"photos": int(n)} for own, n in zip(section.classes, photos, strict=True)]
+    weak = [
+        c for c in classes if c["tested"] and (c["accuracy"] < 0.9 or c["photos"] < _FEW_PHOTOS)
+    ]
+    return {
+        "classes": classes,
+        "needy": sorted(weak, key=_prospects)[:_NEEDIEST],
+        "unvalidated": [own for own in classes if not own["tested"]],
+        "depth": plots.depth_against_error(taxonomy.ranks, results, question.promise.max_error),
+        "importance": plots.importance(trained.importances) if trained.importances else "",
+    }
+
+
+def _prospects(figures: dict[str, Any]) -> float:
+    """Lowest for the class that one more photo would help most: many errors, and few photos."""
+    wrong = ((1 - figures["accuracy"]) * figures["tested"] + 0.5) / (figures["tested"] + 1)
+    return -wrong / (figures["photos"] + 1) ** 0.5

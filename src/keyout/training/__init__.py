@@ -1,0 +1,1 @@
+"""From embeddings and labels to a model: cross-validate, calibrate, fit on everything, assemble."""

@@ -1,0 +1,88 @@
+"""Record the trained arithmetic as the model's two ONNX graphs. docs/model-file.md lists their ends."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+
+import ndonnx
+import numpy as np
+
+from keyout.arrays import Array, sigmoid, unit
+from keyout.decide.answer import Dials
+from keyout.decide.pooling import shares
+from keyout.decide.reading import Evidence, frame_shares
+from keyout.decide.verdict import decide
+from keyout.heads.space import NEARNESS
+from keyout.training.material import Material
+from keyout.training.questions import Trained
+from keyout.training.traits import TrainedFlags, TrainedNumber
+
+
+class _Graph:
+    """Collects a graph's named inputs and outputs."""
+
+    def __init__(self) -> None:
+        self.inputs: dict[str, Array] = {}
+        self.outputs: dict[str, Array] = {}
+
+    def input(self, name: str, *shape: int | str, boolean: bool = False) -> Array:
+        dtype = ndonnx.bool if boolean else ndonnx.float32
+        self.inputs[name] = ndonnx.argument(shape=shape, dtype=dtype)
+        return self.inputs[name]
+
+    def build(self) -> bytes:
+        return ndonnx.build(self.inputs, self.outputs, drop_unused=True).SerializeToString()
+
+
+def head_graph(
+    material: Material,
+    questions: Sequence[Trained],
+    flags: TrainedFlags | None,
+    numbers: Sequence[TrainedNumber],
+) -> bytes:
+    """From each photo's embedding to its scores."""
+    graph = _Graph()
+    raw = unit(graph.input("embedding", "photos", material.vectors.shape[1]))
+    context = graph.input("context", "photos", len(material.columns), 2)
+    for index, trained in enumerate(questions):
+        scores, nearness = trained.classifier(raw, trained.coded(context))
+        graph.outputs |= {f"scores_{index}": scores, f"nearness_{index}": nearness}
+    if flags:
+        graph.outputs["flag_odds"] = flags(raw)
+    if numbers:
+        graph.outputs["estimates"] = ndonnx.stack([n.regression(raw) for n in numbers], axis=1)
+    return graph.build()
+
+
+def decision_graph(
+    material: Material, questions: Sequence[Trained], flags: int, numbers: int
+) -> bytes:
+    """From the scores of each observation's photos to its answer."""
+    graph = _Graph()
+    members = graph.input("members", "observations", "photos")
+    context = graph.input("context", "observations", len(material.columns), 2)
+    share = shares(members)
+    for index, trained in enumerate(questions):
+        tips = len(trained.question.taxonomy.tips)
+        allowed = ndonnx.asarray(np.ones((1, tips), bool))
+        if not trained.question.is_trait:
+            allowed = graph.input("allowed", "observations", tips, boolean=True)
+        scores = graph.input(f"scores_{index}", "photos", tips)
+        nearness = graph.input(f"nearness_{index}", "photos", len(NEARNESS))
+        stored = [(part.name, getattr(trained.dials, part.name)) for part in fields(Dials)]
+        dials = Dials(
+            *(
+                graph.input(f"{name}_{index}", *a.shape, boolean=a.dtype == bool)
+                for name, a in stored
+            )
+        )
+        evidence = Evidence(scores, nearness, members, context, allowed)
+        verdict = decide(trained.reader, trained.tried.confidence, evidence, dials)
+        graph.outputs |= {f"{name}_{index}": values for name, values in vars(verdict).items()}
+        if not trained.question.is_trait:  # traits are read off the frames that show the animal
+            share = frame_shares(trained.question.taxonomy, evidence, dials.floor)
+            members = ndonnx.astype(share > 0, ndonnx.float32)
+    if flags:
+        graph.outputs["flags"] = sigmoid(share @ graph.input("flag_odds", "photos", flags))
+    if numbers:
+        graph.outputs["numbers"] = share @ graph.input("estimates", "photos", numbers)
+    return graph.build()

@@ -1,0 +1,126 @@
+"""Train the traits that are not categories: 0/1 flags, and numbers."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from keyout.arrays import Array, Floats, Ints, sigmoid, weights
+from keyout.data.folds import plain_folds
+from keyout.data.taxonomy import BLANK
+from keyout.data.traits import Traits
+from keyout.decide.logistic import fit_platt
+from keyout.heads.numbers import Regression, fit_regression
+from keyout.model.manifest import Flag, Number
+from keyout.progress import track
+from keyout.training.material import Material
+
+if TYPE_CHECKING:
+    from keyout.heads.neural import Network
+
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class TrainedFlags:
+    """All flags, under one network.
+
+    Attributes:
+        platt: [2, flags], the slope and offset that calibrate the network's log-odds.
+        labels: [n, flags]; held_out: [n, flags] probabilities, NaN where a row was never held out.
+    """
+
+    flags: tuple[Flag, ...]
+    network: "Network"
+    platt: Floats
+    labels: Floats
+    held_out: Floats
+
+    def __call__(self, raw: Array) -> Array:
+        """[n, flags]: calibrated log-odds."""
+        return self.network(raw) * weights(raw, self.platt[0]) + weights(raw, self.platt[1])
+
+
+@dataclass(frozen=True)
+class TrainedNumber:
+    """One numeric trait, with its `values` [n] and `held_out` predictions [n]."""
+
+    number: Number
+    regression: Regression
+    values: Floats
+    held_out: Floats
+
+
+def train_flags(material: Material, traits: Traits) -> TrainedFlags:
+    """Fit the network, then give each flag a calibration and a threshold from held-out rows."""
+    from keyout.heads.neural import fit_flags
+
+    labels = np.column_stack(list(traits.flags.values())).astype(np.float32)
+    vectors, training = material.vectors, material.training
+
+    def fit(rows: Ints) -> "Network":
+        hidden = training.head == "mlp"
+        return fit_flags(vectors[rows], labels[rows], hidden, material.method, training.seed)
+
+    strata = _rarest_label(labels)
+    folds = plain_folds(strata, material.grouping.groups, _FOLDS, material.rng())
+    logits = np.full(labels.shape, np.nan)
+    for fold in track(folds, "Cross-validating the 0/1 traits", len(folds)):
+        logits[fold.test] = fit(fold.train)(vectors[fold.test])
+    specimens = material.grouping.specimens
+    weight = 1 / np.bincount(specimens)[specimens]
+    judged = ~np.isnan(labels + logits)
+    platt = np.column_stack(
+        [
+            fit_platt(logits[rows, j], labels[rows, j] == 1, weight[rows])
+            for j, rows in enumerate(judged.T)
+        ]
+    )
+    held_out = sigmoid(logits * platt[0] + platt[1])
+    flags = tuple(
+        Flag(name, _threshold(held_out[rows, j], labels[rows, j]), traits.tags.get(name, ""))
+        for j, (name, rows) in enumerate(zip(traits.flags, judged.T, strict=True))
+    )
+    return TrainedFlags(flags, fit(np.flatnonzero(strata != BLANK)), platt, labels, held_out)
+
+
+def train_number(material: Material, name: str, values: Floats) -> TrainedNumber:
+    """Fit a regression, with a conformal interval from its held-out errors."""
+    vectors, groups, seed = material.vectors, material.grouping.groups, material.training.seed
+
+    def fit(rows: Ints) -> Regression:
+        return fit_regression(vectors[rows], values[rows], groups[rows], seed)
+
+    given = ~np.isnan(values)
+    held_out = np.full(len(values), np.nan)
+    for fold in plain_folds(np.where(given, 0, BLANK), groups, _FOLDS, material.rng()):
+        held_out[fold.test] = fit(fold.train)(vectors[fold.test])
+    judged = ~np.isnan(held_out)
+    specimens = len(np.unique(material.grouping.specimens[judged]))
+    rank = min(specimens, math.ceil((1 - material.training.max_error) * (specimens + 1)))
+    errors = abs(values - held_out)[judged]
+    reach = (
+        np.quantile(errors, rank / specimens, method="higher") if rank else np.ptp(values[given])
+    )
+    number = Number(name, float(reach), rank / (specimens + 1))
+    return TrainedNumber(number, fit(np.flatnonzero(given)), values, held_out)
+
+
+def _rarest_label(labels: Floats) -> Ints:
+    """[n]: a class to stratify by. Rows with no 1 share one; rows with no label sit out."""
+    present = labels == 1
+    rarest = np.where(present, present.sum(axis=0), np.inf).argmin(axis=1)
+    strata = np.where(present.any(axis=1), rarest, labels.shape[1])
+    return np.where(np.isnan(labels).all(axis=1), BLANK, strata)
+
+
+def _threshold(p: Floats, labels: Floats) -> float:
+    """For calibrated probabilities, F1 peaks at half its own best value (Lipton and others, 2014).
+
+    That is steadier than the best cut itself, which a rare label's few rows put almost anywhere.
+    """
+    if not labels.any():
+        return 0.5
+    hits = np.cumsum(labels[np.argsort(-p)])
+    return float(np.max(2 * hits / (np.arange(1, len(p) + 1) + labels.sum())) / 2)

@@ -1,0 +1,109 @@
+"""Put the held-out scores through the decision, to see how each would have turned out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from keyout.arrays import Bools, Ints, end_to_end
+from keyout.assess.metrics import places
+from keyout.data.labels import Target
+from keyout.data.taxonomy import BLANK
+from keyout.decide.confidence import Confidence, Outcomes, fit_confidence
+from keyout.decide.promise import LONE_PHOTOS, NO_CONTEXT, USUAL, Trials, Witnesses
+from keyout.decide.reading import SIGNALS, Reader, Reading
+from keyout.training.held_out import HeldOut
+from keyout.training.material import Material
+
+
+@dataclass(frozen=True)
+class Tried:
+    """The trials, and the confidence fitted to them.
+
+    Attributes:
+        validated: [trials], whether the fold had other photos of the trial's class.
+        places: [trials, ranks], how many taxa were put ahead of the true one.
+    """
+
+    trials: Trials
+    witnesses: Witnesses
+    validated: Bools
+    places: Ints
+    confidence: Confidence
+    novelty: str
+
+
+@dataclass(frozen=True)
+class _Notes:
+    validated: Bools
+    places: Ints
+
+
+def run_trials(
+    material: Material,
+    target: Target,
+    held: Sequence[HeldOut],
+    reader: Reader,
+    floor: float,
+    withheld: bool,
+) -> Tried:
+    """Try every setting that the model may be used in. `withheld` says if species were."""
+    taxonomy, grouping = target.taxonomy, material.grouping
+    settings = [USUAL]
+    if len(np.unique(material.observations)) < len(material.observations):
+        settings.append(LONE_PHOTOS)
+    if any(reader.prior_weights):
+        settings.append(NO_CONTEXT)
+    parts = [_nothing(len(taxonomy.ranks), len(reader.priors))]
+    for fold in held:
+        own = replace(reader, priors=fold.priors)
+        for setting in settings:
+            for evidence, rows in fold.evidence(material, pooled=setting != LONE_PHOTOS):
+                if setting == NO_CONTEXT:
+                    evidence = replace(evidence, context=evidence.context * np.nan)
+                reading = own(evidence, floor)
+                tips = (target.tips if setting == LONE_PHOTOS else target.shown)[rows]
+                ahead = places(taxonomy, reading, taxonomy.truth[tips])
+                origin = (
+                    grouping.groups[rows],
+                    grouping.specimens[rows],
+                    np.full(len(rows), setting),
+                )
+                reading = replace(reading, probabilities=reading.probabilities[:, :0].copy())
+                parts.append(
+                    (reading, Witnesses(rows, tips, *origin), _Notes(fold.known[tips], ahead))
+                )
+    reading, witnesses, notes = (end_to_end(records) for records in zip(*parts, strict=True))
+
+    truth = taxonomy.truth[witnesses.label]
+    # Where nothing is withheld, a class that its fold never saw is an error like any other.
+    known = notes.validated if withheld else np.ones(len(truth), bool)
+    _, twin, repeats = np.unique(
+        2 * witnesses.specimen + known, return_inverse=True, return_counts=True
+    )
+    outcomes = Outcomes(
+        p=reading.p,
+        signals=reading.signals,
+        right=reading.best == truth,
+        judged=truth != BLANK,
+        known=known,
+        weight=1 / repeats[twin],
+        cluster=witnesses.label if withheld else witnesses.group,
+    )
+    confidence, odds, novelty = fit_confidence(outcomes, material.method.novelty)
+    trials = Trials.of(reading, odds, truth, known, witnesses)
+    if not notes.validated.any():  # with nothing to vouch for, no threshold may ever be met
+        trials = replace(trials, known=notes.validated)
+    return Tried(trials, witnesses, notes.validated, notes.places, confidence, novelty)
+
+
+def _nothing(ranks: int, columns: int) -> tuple[Reading, Witnesses, _Notes]:
+    """No trials, in the right shapes: what is left when the photos can't be split at all."""
+    taxa, none = np.zeros((0, ranks), np.int64), np.zeros(0, np.int64)
+    widths = 0, ranks, len(SIGNALS), columns
+    probabilities, p, signals, fit = (np.zeros((0, width), np.float32) for width in widths)
+    return (
+        Reading(probabilities, taxa, p, signals, fit),
+        Witnesses(*[none] * 5),
+        _Notes(none > 0, taxa),
+    )
