@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from keyout.errors import KeyoutError, first_line
+
 
 def cores() -> int:
     """The number of cores that this process may use."""
@@ -17,14 +19,20 @@ def cores() -> int:
 class Session:
     """A loaded graph. Any number of threads may call it at once."""
 
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
+    def __init__(self, graph: bytes) -> None:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()  # for builds that ignore ORT_DISABLE_TELEMETRY
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = 1  # one photo a core is faster than all cores on each
         options.log_severity_level = 4  # errors reach the caller as exceptions
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its exceptions share no other base class
+            raise KeyoutError(
+                f"A graph of the model is damaged, or too new to run here ({first_line(error)}). "
+                "Copy the model again, or upgrade onnxruntime."
+            ) from error
         self.inputs: list[str] = [item.name for item in self._session.get_inputs()]
         self.outputs: list[str] = [item.name for item in self._session.get_outputs()]
 

@@ -104,9 +104,9 @@ def make_index(
 
 def number(values: pl.Series) -> Ints:
     """Number equal texts alike, in order of appearance. Each empty one stands alone."""
-    position = pl.int_range(pl.len())
-    first = pl.when(pl.col("value") == "").then(position).otherwise(position.min().over("value"))
-    firsts = pl.DataFrame({"value": values}).select(first).to_series().to_numpy()
+    value, position = pl.col("value"), pl.col("index")
+    first = pl.when(value == "").then(position).otherwise(position.min().over(value))
+    firsts = pl.DataFrame({"value": values}).with_row_index().select(first).to_series().to_numpy()
     return np.unique(firsts, return_inverse=True)[1]
 
 

@@ -65,12 +65,12 @@ class Photo:
         """The upright sRGB photo, at the size that `fit` gives for its upright size."""
         with _explained():
             image = self._open()
-            sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-            size = fit(image.size[::-1] if sideways else image.size)
             if image is not self._source:
-                image.draft(None, size[::-1] if sideways else size)  # JPEG decodes at 1/2 to 1/8
+                side = max(fit(image.size))
+                image.draft(None, (side, side))  # a JPEG then decodes at down to an eighth
             profile = image.info.get("icc_profile")
             image = _eight_bit(ImageOps.exif_transpose(image))
+            size = fit(image.size)
             return _srgb(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), profile)
 
     def capture(self) -> Capture:

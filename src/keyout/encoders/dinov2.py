@@ -1,9 +1,9 @@
 """DINOv2, read where it tells species apart best, and computed no further than that.
 
 The usual embedding is the class token after the last block. What the class token *gathers* from
-the patches in the last two blocks, before that is projected and mixed, separates look-alike species
-better. It is cheaper too: the last block needs one query and no MLP, and the two blocks before it
-need only the patches that the class token attends to. docs/method.md has the measurements.
+the patches in the last two blocks, and how much that varies over the subject, separates look-alike
+species better. It is cheaper too: the last block needs one query and no MLP, and the two blocks
+before it need only the patches that the class token attends to. docs/method.md has the figures.
 """
 
 from typing import Any
@@ -46,7 +46,7 @@ class SceneReader(_Dinov2):
     def forward(self, pixels: Tensor) -> Tensor:
         x = self.tokenise(pixels)
         for block in self.blocks:
-            x = block.update(x, block.attend(x, x.shape[1])[0])
+            x = block.update(x, _gather(*block.attend(x, x.shape[1])))
         x = self.norm(x)
         patches = x[:, self.leading :]
         # The factors give the three parts about the same spread from photo to photo.
@@ -60,17 +60,26 @@ class SubjectReader(_Dinov2):
 
     def forward(self, pixels: Tensor) -> Tensor:
         x = self.tokenise(pixels)
-        gathered = []
+        parts = []
         for index, block in enumerate(self.blocks, start=-len(self.blocks)):
-            values, attention = block.attend(x, queries=1 if index == -1 else x.shape[1])
+            attention, values = block.attend(x, queries=1 if index == -1 else x.shape[1])
+            gathered = _gather(attention, values)
             if index >= -2:
-                gathered.append(nn.functional.normalize(values[:, 0], dim=1))
+                parts += [gathered[:, 0], self._variety(attention, values)]
             if index in KEPT_PATCHES:
                 kept = self._most_attended(attention, round(KEPT_PATCHES[index] * self.count))
-                x, values = (t.gather(1, kept.expand(-1, -1, t.shape[2])) for t in (x, values))
+                x, gathered = (t.gather(1, kept.expand(-1, -1, t.shape[2])) for t in (x, gathered))
             if index < -1:
-                x = block.update(x, values)
-        return torch.cat(gathered, dim=1)
+                x = block.update(x, gathered)
+        return torch.cat([nn.functional.normalize(part, dim=1) for part in parts], dim=1)
+
+    def _variety(self, attention: Tensor, values: Tensor) -> Tensor:
+        """How much each value varies over the subject, as a logarithm about its mean."""
+        share = attention[:, :, :1, self.leading :].sqrt()  # wider than the few spots it rests on
+        share, values = share / share.sum(dim=3, keepdim=True), values[:, :, self.leading :]
+        deviations = values - share @ values
+        variance = (share @ (deviations * deviations)).flatten(1).clamp(min=1e-6).log()
+        return variance - variance.mean(dim=1, keepdim=True)
 
     def _most_attended(self, attention: Tensor, count: int) -> Tensor:
         patches = attention[:, :, 0, self.leading :].sum(dim=1).topk(count).indices + self.leading
@@ -92,7 +101,7 @@ class Block(nn.Module):
         _scaled(_linear_parts(self.mlp)[-1], layer.layer_scale2.lambda1)
 
     def attend(self, x: Tensor, queries: int) -> tuple[Tensor, Tensor]:
-        """What the first `queries` tokens gather [batch, queries, hidden], and with what weights."""
+        """Attention [batch, heads, queries, tokens] and values [batch, heads, tokens, any]."""
         x = self.norm1(x)
         asking = x if queries == x.shape[1] else x[:, :queries]
         query, key, value = (
@@ -100,12 +109,17 @@ class Block(nn.Module):
             for part in (self.query(asking), self.key(x), self.value(x))
         )
         attention = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1)).softmax(dim=-1)
-        return (attention @ value.transpose(1, 2)).transpose(1, 2).flatten(2), attention
+        return attention, value.transpose(1, 2)
 
     def update(self, x: Tensor, gathered: Tensor) -> Tensor:
         """The tokens after this block."""
         x = x + self.output(gathered)
         return x + self.mlp(self.norm2(x))
+
+
+def _gather(attention: Tensor, values: Tensor) -> Tensor:
+    """[batch, queries, hidden]"""
+    return (attention @ values).transpose(1, 2).flatten(2)
 
 
 def _linear_parts(module: nn.Module) -> list[nn.Linear]:

@@ -60,7 +60,7 @@ class Encoder:
 
     @cached_property
     def session(self) -> Session:
-        """The loaded graph. One thread a photo is faster than several threads on each."""
+        """The loaded graph."""
         return Session(self.graph)
 
     def fit(self, _: Size) -> Size:

@@ -44,7 +44,7 @@ class NeighbourHead:
 
     def __call__(self, photos: Placed) -> Array:
         xp, cosines = namespace(photos.raw), photos.to_memory
-        farthest = xp.sort(cosines, axis=1, descending=True)[:, self.neighbours - 1][:, None]
+        farthest = -xp.sort(-cosines, axis=1)[:, self.neighbours - 1][:, None]
         votes = xp.exp(_NEIGHBOUR_SHARPNESS * (cosines - xp.max(cosines, axis=1, keepdims=True)))
         votes = xp.where(cosines >= farthest, votes, 0.0)
         return xp.log(xp.maximum(run_sums(votes, self.bounds), 0.0) + 0.01)

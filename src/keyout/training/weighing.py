@@ -56,9 +56,9 @@ def weigh(
     theta, loss, gains = np.array([_UNTESTED_TEMPERATURE, *np.zeros(1 + len(priors))]), 0.0, {}
     kept = list(range(_FIRST_COLUMN, len(theta))) if use_priors else []
     while len(terms):
-        theta, loss, accuracy = _fit(terms, kept)
+        theta, loss, accuracy = fit_weights(terms, kept)
         for term in kept:
-            _, worse, less = _fit(terms, [other for other in kept if other != term])
+            _, worse, less = fit_weights(terms, [other for other in kept if other != term])
             gains[term] = accuracy - less, worse - loss
         weakest = min(kept, key=lambda term: gains[term][1], default=None)
         if weakest is None or gains[weakest][1] >= _WORTH_KEEPING:
@@ -100,7 +100,7 @@ def _candidate_terms(
     return np.concatenate(parts).astype(float) if parts else np.zeros(0)
 
 
-def _fit(terms: Floats, columns: list[int]) -> tuple[Floats, float, float]:
+def fit_weights(terms: Floats, columns: list[int]) -> tuple[Floats, float, float]:
     """The weights of all terms, with only these context `columns`; the log-loss; the accuracy."""
     used = [0, 1, *columns]
     x, absent = terms[:, :, used], terms[:, :, 0] < NEVER / 2

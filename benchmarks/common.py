@@ -1,0 +1,47 @@
+"""What the benchmarks share: their command line, their data, and how they print."""
+
+import argparse
+import logging
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def run(*parts: Callable[[Path], None], optional: Sequence[Callable[[Path], None]] = ()) -> None:
+    """Run the parts that the command line names, or else all but the optional ones."""
+    by_name = {part.__name__: part for part in (*parts, *optional)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path, help="the folder that holds the photo sets")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(by_name)}")
+    arguments = parser.parse_args()
+    logging.getLogger("keyout").setLevel(logging.WARNING)
+    for part in [by_name[name] for name in arguments.parts] or parts:
+        print(f"\n## {(part.__doc__ or '').splitlines()[0]}\n", flush=True)
+        part(arguments.data)
+
+
+def table(data: Path, name: str) -> pl.DataFrame:
+    """A label table, with paths that work from anywhere."""
+    path = data.absolute() / name
+    frame = pl.read_csv(path, infer_schema=False)
+    return frame.with_columns(image=f"{path.parent}/" + pl.col("image"))
+
+
+def zipped(path: Path, under: str = "") -> pl.DataFrame:
+    """The photos in a zip of class folders, as a frame of their bytes and labels."""
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if n.startswith(under) and not n.endswith("/")]
+        labels = [name.split("/")[-2] for name in names]
+        return pl.DataFrame({"image": [archive.read(name) for name in names], "label": labels})
+
+
+def show(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is measured. Floats are shares."""
+    print("| " + " | ".join(header) + " |\n" + "| --- " * len(header) + "|", flush=True)
+    for row in rows:
+        cells = (f"{cell:.1%}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("| " + " | ".join(cells) + " |", flush=True)

@@ -1,0 +1,64 @@
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import keyout
+from keyout import KeyoutError
+from tests.conftest import UNSEEN
+
+
+def test_figures_match_a_count_of_the_answers_and_extra_classes_are_unseen(model, fresh):
+    figures, answers = keyout.evaluate(model, fresh), model.identify(fresh)
+    known = ~fresh["species"].is_in([species.name for species in UNSEEN])
+    right = answers["best_species"] == fresh["species"]
+    assert figures["accuracy"]["species"] == pytest.approx(right.filter(known).mean())
+    wrong = ~right.filter(answers["rank"] == "species")
+    assert figures["ranks"]["species"]["error"] == pytest.approx(wrong.mean())
+    assert (figures["open_set"]["known"], figures["open_set"]["unseen"]) == (known.sum(), 12)
+    assert len(figures["open_set"]["scores"]) == 6
+
+
+def test_classes_are_matched_by_name_in_any_order_and_any_column(model, fresh):
+    some = fresh.filter(pl.col("family") != "Fictalidae")
+    bare = some.reverse().select("image", label=pl.col("species").str.replace(" ", "_"))
+    assert (
+        keyout.evaluate(model, bare)["accuracy"]["species"]
+        == keyout.evaluate(model, some)["accuracy"]["species"]
+    )
+
+
+def test_folders_of_a_higher_rank_are_scored_at_that_rank(model, fresh, tmp_path):
+    for number, (image, family) in enumerate(
+        fresh.select("image", "family").gather_every(9).rows()
+    ):
+        (tmp_path / family).mkdir(exist_ok=True)
+        shutil.copy(image, tmp_path / family / f"{number}{Path(image).suffix}")
+    assert keyout.evaluate(model, tmp_path)["accuracy"] == {
+        "family": 1.0,
+        "genus": None,
+        "species": None,
+    }
+
+
+def test_training_photos_are_left_out(model, labelled, fresh):
+    figures = keyout.evaluate(model, [labelled.head(30), fresh])
+    assert (figures["trained_on"], figures["photos"]) == (30, len(fresh))
+    with pytest.raises(KeyoutError, match="trained on all of these"):
+        keyout.evaluate(model, labelled)
+
+
+def test_calibrating_on_local_photos_restores_a_broken_promise(model, fresh, tmp_path):
+    # Here two species have a red form, which the model takes for their red relatives.
+    local = fresh.with_columns(
+        pl.col("species").replace(
+            {"Fictala rubra": "Fictala viridis", "Fictastra rubra": "Fictastra viridis"}
+        )
+    )
+    before = keyout.evaluate(model, local)["ranks"]["species"]
+    keyout.calibrate(model, local, output=tmp_path / "local.keyout")
+    after = keyout.evaluate(tmp_path / "local.keyout", local)["ranks"]
+    assert before["error"] > 0.1
+    assert all((own["error"] or 0) <= 0.05 for own in after.values())
+    assert sum(own["answered"] for own in after.values()) > 0.7

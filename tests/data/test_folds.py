@@ -1,0 +1,50 @@
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from keyout.data.dataset import Dataset, make_index
+from keyout.data.folds import open_folds
+from keyout.data.groups import find_copies, group_photos
+from keyout.data.photos import Capture
+from tests.embeddings import World
+
+
+@pytest.mark.parametrize("count", [6, 120])
+def test_each_photo_is_tried_once_as_known_and_once_as_unseen(count):
+    rng = np.random.default_rng(0)
+    material, target = World(count, rng).training_set(np.arange(count).repeat(4), frames=2)
+    groups, tips = material.grouping.groups, target.tips
+    tried = np.zeros((2, len(tips)), int)
+    for fold in open_folds(target.taxonomy, tips, groups, 10, rng):
+        assert not set(groups[fold.train]) & set(groups[fold.test])
+        tried[np.isin(tips[fold.test], tips[fold.train]).astype(int), fold.test] += 1
+    assert (tried == 1).all()
+
+
+def test_whole_genera_are_withheld_too():
+    rng = np.random.default_rng(0)
+    material, target = World(300, rng).training_set(np.arange(300).repeat(3))
+    genus = target.taxonomy.taxa[target.tips, 1]
+    large = np.flatnonzero(np.diff(target.taxonomy.bounds[1]) >= 4)
+    folds = open_folds(target.taxonomy, target.tips, material.grouping.groups, 10, rng)
+    assert any(not np.isin(large, genus[fold.train]).all() for fold in folds)
+
+
+def test_copies_are_found_among_more_photos_than_one_window_holds():
+    rng = np.random.default_rng(0)
+    vectors, sketches = rng.normal(size=(9000, 16)), rng.integers(5, 250, (9000, 144))
+    vectors[-50:], sketches[-50:] = vectors[:50], sketches[:50] + rng.integers(-3, 4, (50, 144))
+    sketches[100] = sketches[101]  # the same layout, but another animal
+    copies = find_copies(vectors, sketches)
+    assert np.array_equal(copies[-50:], copies[:50])
+    assert len(set(copies)) == 9000 - 50
+
+
+def test_the_camera_and_day_group_photos_when_no_column_does():
+    shots = [("A", 1, 9), ("A", 1, 17), ("A", 2, 9), ("B", 1, 9)]
+    captures = [Capture(camera, datetime(2024, 5, day, hour)) for camera, day, hour in shots]
+    dataset = Dataset([""] * 6, make_index([""] * 6, ""))
+    grouping = group_photos(dataset, [*captures, Capture(), Capture()], np.arange(6))
+    assert grouping.groups.tolist() == [0, 0, 1, 2, 3, 4]
+    assert grouping.description == "each camera and day"

@@ -1,0 +1,145 @@
+"""The promise is statistical, so it is tested over many seeded draws of synthetic embeddings."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from keyout.decide.promise import Promise, set_dials
+from keyout.options import Method
+from keyout.training import questions
+from keyout.training.questions import train_question
+from tests.embeddings import World, answer
+
+
+def draw(seed, species=40, each=8, frames=1, noise=1.1):
+    world = World(species + species // 2, np.random.default_rng(seed), noise=noise)
+    material, target = world.training_set(np.arange(species).repeat(each), frames)
+    return world, train_question(material, target)
+
+
+def outcomes(world, trained, promise=None, frames=1, unseen=None):
+    """Answers given [ranks], wrong answers [ranks], and the share of known ones named."""
+    taxonomy, promise = trained.question.taxonomy, promise or trained.question.promise
+    dials = set_dials(
+        taxonomy, trained.tried.trials, promise, trained.dials.floor[0], trained.dials.tilt
+    )
+    known, rng = len(taxonomy.tips), world.rng
+    novel = rng.random(1000) < (promise.unseen if unseen is None else unseen)
+    species = np.where(
+        novel, rng.integers(known, len(world.lineages), 1000), rng.integers(known, size=1000)
+    )
+    verdict = answer(trained, world.photos(species, frames), frames, dials)
+    wrong = verdict.best != taxonomy.match([world.lineages[s] for s in species])
+    given = verdict.depth[:, None] == np.arange(3)
+    return given.sum(axis=0), (given & wrong).sum(axis=0), given[~novel, -1].mean()
+
+
+def pooled(draws, **options):
+    given, wrong, named = zip(*(outcomes(*one, **options) for one in draws), strict=True)
+    return np.sum(wrong, axis=0) / np.maximum(np.sum(given, axis=0), 1), np.mean(named)
+
+
+@pytest.fixture(scope="module")
+def draws():
+    return [draw(seed) for seed in range(20)]
+
+
+@pytest.mark.parametrize(("max_error", "least_named"), [(0.02, 0.25), (0.05, 0.5), (0.1, 0.65)])
+def test_the_error_at_each_rank_is_what_was_allowed(draws, max_error, least_named):
+    errors, named = pooled(draws, promise=Promise(max_error, 0.1))
+    assert errors.max() <= max_error
+    assert named > least_named
+
+
+@pytest.mark.parametrize("unseen", [0.0, 0.4])
+def test_the_promise_holds_up_to_the_share_of_unseen_species_asked_for(draws, unseen):
+    assert pooled(draws, promise=Promise(0.05, 0.4), unseen=unseen)[0].max() <= 0.05
+
+
+def test_the_promise_holds_with_ten_species():
+    errors, named = pooled([draw(seed, species=10, noise=0.9) for seed in range(40)])
+    assert errors.max() <= 0.05
+    assert named > 0.5
+
+
+def test_ten_frames_of_one_pose_are_not_ten_witnesses(draws):
+    assert pooled(draws[:10], frames=10)[0].max() <= 0.05
+
+
+@pytest.mark.parametrize("frames", [1, 5])
+def test_a_model_trained_on_bursts_keeps_its_promise_at_any_size(frames):
+    errors, named = pooled([draw(seed, species=25, frames=3) for seed in range(12)], frames=frames)
+    assert errors.max() <= 0.05
+    assert named > 0.4
+
+
+def test_the_check_fails_if_no_species_are_withheld(monkeypatch):
+    plain = questions.plain_folds
+    monkeypatch.setattr(questions, "open_folds", lambda _, *rest: plain(*rest))
+    assert pooled([draw(seed) for seed in range(8)])[0].max() > 0.08
+
+
+def test_the_check_fails_if_folds_split_an_observation():
+    def leaky(seed):
+        world = World(40, np.random.default_rng(seed), noise=1.1)
+        material, target = world.training_set(np.arange(25).repeat(4), frames=4)
+        apart = material.grouping.copies
+        grouping = replace(material.grouping, specimens=apart, groups=apart)
+        return world, train_question(
+            replace(material, observations=apart, grouping=grouping), target
+        )
+
+    leaked = [leaky(seed) for seed in range(6)]
+    errors, named = pooled(leaked)
+    assert errors.max() > 0.05 or named < 0.1
+
+
+def test_the_check_fails_if_thresholds_ignore_unseen_species(draws):
+    assert pooled(draws, promise=Promise(0.05, 0.0), unseen=0.1)[0].max() > 0.07
+
+
+def test_confidence_and_known_p_mean_what_they_say(draws):
+    stated, true = [], []
+    for world, trained in draws:
+        species = np.append(world.rng.integers(40, size=450), world.rng.integers(40, 60, 50))
+        verdict = answer(trained, world.photos(species))
+        truth = trained.question.taxonomy.match([world.lineages[s] for s in species])
+        stated.append(np.column_stack([verdict.confidence, verdict.known_p]))
+        true.append(np.column_stack([verdict.best == truth, species < 40]))
+    for p, hits in zip(np.concatenate(stated).T, np.concatenate(true).T, strict=True):
+        gaps = np.bincount((p * 10).astype(int), p - hits)
+        assert abs(gaps).sum() / len(p) < 0.04
+
+
+def test_a_handful_of_specimens_earns_no_answers_however_easy():
+    world, trained = draw(0, species=6, each=3, noise=0.1)
+    assert outcomes(world, trained)[0].sum() == 0
+
+
+def test_a_rare_class_keeps_the_promise_on_its_own():
+    said = wrong = 0
+    for seed in range(20):
+        world = World(2, np.random.default_rng(seed), width=16, noise=0.7)
+        trained = train_question(
+            *world.training_set(np.repeat([0, 1], [950, 50]), method=Method(folds=5))
+        )
+        species = np.repeat([0, 1], [1900, 100])
+        verdict = answer(trained, world.photos(species))
+        rare = trained.question.taxonomy.tips.index(world.lineages[1])
+        named = (verdict.depth == 2) & (verdict.best[:, 2] == rare)
+        said, wrong = said + named.sum(), wrong + (named & (species == 0)).sum()
+    assert said > 0.4 * 20 * 100
+    assert wrong / said <= 0.05
+
+
+def test_a_fixed_threshold_is_held_against_the_softmax(draws):
+    world, trained = draws[0]
+    promise, dials = Promise(0.05, 0.1, threshold=0.65), trained.dials
+    dials = set_dials(trained.question.taxonomy, trained.tried.trials, promise, -1, dials.tilt)
+    verdict = answer(trained, world.photos(np.arange(60)), dials=dials)
+    assert np.array_equal(verdict.depth == 2, verdict.probabilities.max(axis=1) >= 0.65)
+
+
+def test_sixty_specimens_show_five_percent():
+    assert Promise(0.05, 0).specimens_needed == 59

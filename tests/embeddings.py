@@ -1,0 +1,69 @@
+"""Synthetic embeddings with a taxonomy's structure, for tests that need thousands of photos."""
+
+import numpy as np
+
+from keyout.arrays import unit
+from keyout.data.groups import Grouping
+from keyout.data.labels import Target
+from keyout.data.taxonomy import Taxonomy
+from keyout.decide.reading import Evidence
+from keyout.decide.verdict import decide
+from keyout.options import Method, Training
+from keyout.training.material import Material
+
+RANKS = ("family", "genus", "species")
+
+
+class World:
+    """Species whose looks drift from their genus's, as each genus's does from its family's."""
+
+    def __init__(self, count, rng, width=48, noise=1.0):
+        self.rng, self.noise = rng, noise
+        genus = rng.integers(max(count // 3, 1), size=count)
+        family = rng.integers(max(count // 12, 2), size=count)[genus]
+        self.lineages = [
+            (f"F{f}", f"G{g}", f"S{s}") for s, (f, g) in enumerate(zip(family, genus, strict=True))
+        ]
+        shifts = rng.standard_normal((3, max(count, 2), width), np.float32)
+        spread = rng.uniform(0.25, 0.75, (count, 1)).astype(np.float32)  # some are look-alikes
+        self.means = (
+            1 + 0.7 * shifts[0, family] + 0.6 * shifts[1, genus] + spread * shifts[2, :count]
+        )
+
+    def photos(self, species, frames=1):
+        """Embeddings of one specimen of each of `species`, in nearly identical frames."""
+        vectors = self.rng.standard_normal((len(species), self.means.shape[1]), np.float32)
+        vectors *= self.noise * self.rng.uniform(0.6, 1.5, (len(species), 1))
+        vectors += self.means[species]
+        if frames > 1:
+            vectors = vectors.repeat(frames, axis=0)
+            vectors += 0.2 * self.rng.standard_normal(vectors.shape, np.float32)
+        return unit(vectors)
+
+    def training_set(self, species, frames=1, method=None, **training):
+        """The material and target for one specimen of each of `species`."""
+        lineages = [self.lineages[s] for s in np.repeat(species, frames)]
+        taxonomy = Taxonomy.of(RANKS, lineages)
+        tips = taxonomy.tips_of(lineages)
+        specimens = np.arange(len(species)).repeat(frames)
+        material = Material(
+            vectors=self.photos(species, frames),
+            observations=specimens,
+            grouping=Grouping(np.arange(len(tips)), specimens, specimens, "", ""),
+            columns=(),
+            context=np.zeros((len(tips), 0, 2), np.float32),
+            training=Training(**training),
+            method=method or Method(),
+        )
+        return material, Target(taxonomy, tips, tips, is_trait=False)
+
+
+def answer(trained, vectors, frames=1, dials=None):
+    """The verdict on each run of `frames` embeddings."""
+    context = np.zeros((len(vectors), 0, 2), np.float32)
+    scores, nearness = trained.classifier(vectors, trained.coded(context))
+    members = np.eye(len(vectors) // frames, dtype=np.float32).repeat(frames, axis=1)
+    evidence = Evidence(
+        scores, nearness, members, context[::frames], np.ones((1, scores.shape[1]), bool)
+    )
+    return decide(trained.reader, trained.tried.confidence, evidence, dials or trained.dials)
