@@ -30,11 +30,21 @@ def namespace(x: Array) -> Any:
     return x.__array_namespace__()
 
 
-def weights(like: Array, values: Floats) -> Array:
-    """`values` in single precision. A graph stores them as they come, so halves stay small."""
+def weights(like: Array, values: Floats, *, half: bool = False) -> Array:
+    """`values` in single precision. A graph stores them in `half` where that will do."""
     xp = namespace(like)
-    values = values.astype(np.float32) if values.dtype == np.float64 else values
-    return xp.astype(xp.asarray(values), xp.float32, copy=False)
+    stored = np.asarray(values, np.float16 if half and xp is not np else np.float32)
+    return xp.astype(xp.asarray(stored), xp.float32, copy=False)
+
+
+def dot(a: Array, b: Array) -> Array:
+    """`a @ b`. ndonnx's own operator wraps each product in a branch, which is slow to record."""
+    xp = namespace(a)
+    if xp is np:
+        return a @ b
+    from spox.opset.ai.onnx import v21
+
+    return xp.asarray(v21.matmul(a.unwrap_spox(), b.unwrap_spox()))
 
 
 def take(x: Array, columns: Ints) -> Array:

@@ -50,12 +50,12 @@ class Training:
     Attributes:
         traits: Columns to predict beside the name; "all" takes every column with no other job.
         context: Columns that will be known when identifying, such as place, date or habitat.
-        max_error: The share of the answers at each rank that may be wrong.
-        unseen: The share of photos expected to show species that the model never saw.
+        max_error: The share of the answers at each rank that may be wrong; by default 0.05.
+        unseen: The share of photos that may show species never trained on; by default 0.1.
         per_class: Keep the promise for each class on its own, not only for each rank.
-        preset: Speed or accuracy: sets the backbone and how many pixels it sees.
+        preset: Sets the backbone and how many pixels it sees; by default fast.
         backbone: A timm or transformers model, by name or folder. Repeat it to join several.
-        head: The classifier on top of the backbone.
+        head: The classifier on top of the backbone; by default discriminant.
         seed: The same data and seed give the same model.
         config: A TOML file of rarer settings.
     """

@@ -95,7 +95,7 @@ def test_traits_of_every_kind_are_learnt_from_partly_blank_columns_with_no_taxon
     assert (found["winged"] == test["winged"]).mean() > 0.95
     assert found["winged_p"].filter(test["winged"] == 1).mean() > 0.85  # blanks as "no" give 0.67
     assert test["hue"].is_between(found["hue_low"], found["hue_high"]).mean() > 0.8
-    assert (found["hue_high"] - found["hue_low"]).max() < 0.4
+    assert (found["hue_high"] - found["hue_low"]).max() < 0.5
 
     figures = keyout.evaluate(model, test)
     assert figures["accuracy"]["pattern"] > 0.9

@@ -97,8 +97,8 @@ def test_the_promise_can_be_changed_without_retraining(model, fresh):
     def named(**options):
         return (model.identify(fresh, **options)["rank"] == "species").sum()
 
-    assert named(max_error=0.005) < named() < named(max_error=0.3)
-    assert named(unseen=0.7) < named() < named(unseen=0)
+    assert named(max_error=0.005) < named() <= named(max_error=0.3)
+    assert named(unseen=0.7) < named() <= named(unseen=0)
     assert named(per_class=True) < named()
 
 

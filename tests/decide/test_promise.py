@@ -12,7 +12,7 @@ from keyout.training.questions import train_question
 from tests.embeddings import World, answer
 
 
-def draw(seed, species=40, each=8, frames=1, noise=1.1):
+def draw(seed, species=40, each=8, frames=1, noise=0.75):
     world = World(species + species // 2, np.random.default_rng(seed), noise=noise)
     material, target = world.training_set(np.arange(species).repeat(each), frames)
     return world, train_question(material, target)
@@ -45,7 +45,7 @@ def draws():
     return [draw(seed) for seed in range(20)]
 
 
-@pytest.mark.parametrize(("max_error", "least_named"), [(0.02, 0.25), (0.05, 0.5), (0.1, 0.65)])
+@pytest.mark.parametrize(("max_error", "least_named"), [(0.02, 0.4), (0.05, 0.75), (0.1, 0.9)])
 def test_the_error_at_each_rank_is_what_was_allowed(draws, max_error, least_named):
     errors, named = pooled(draws, promise=Promise(max_error, 0.1))
     assert errors.max() <= max_error
@@ -58,7 +58,7 @@ def test_the_promise_holds_up_to_the_share_of_unseen_species_asked_for(draws, un
 
 
 def test_the_promise_holds_with_ten_species():
-    errors, named = pooled([draw(seed, species=10, noise=0.9) for seed in range(40)])
+    errors, named = pooled([draw(seed, species=10) for seed in range(40)])
     assert errors.max() <= 0.05
     assert named > 0.5
 
@@ -91,8 +91,7 @@ def test_the_check_fails_if_folds_split_an_observation():
         )
 
     leaked = [leaky(seed) for seed in range(6)]
-    errors, named = pooled(leaked)
-    assert errors.max() > 0.05 or named < 0.1
+    assert pooled(leaked, promise=Promise(0.05, 0.0))[0].max() > 0.07
 
 
 def test_the_check_fails_if_thresholds_ignore_unseen_species(draws):
@@ -120,7 +119,7 @@ def test_a_handful_of_specimens_earns_no_answers_however_easy():
 def test_a_rare_class_keeps_the_promise_on_its_own():
     said = wrong = 0
     for seed in range(20):
-        world = World(2, np.random.default_rng(seed), width=16, noise=0.7)
+        world = World(2, np.random.default_rng(seed), width=16, noise=0.55)
         trained = train_question(
             *world.training_set(np.repeat([0, 1], [950, 50]), method=Method(folds=5))
         )

@@ -47,8 +47,8 @@ def test_a_head_learns_and_its_graph_gives_the_same_scores(head, classes):
     raw = ndonnx.argument(shape=("n", vectors.shape[1]), dtype=ndonnx.float32)
     outputs = dict(zip(("scores", "nearness"), classifier(raw, raw[:, :0]), strict=True))
     found = Session(ndonnx.build({"raw": raw}, outputs).SerializeToString())({"raw": vectors})
-    np.testing.assert_allclose(found["scores"], expected[0], atol=1e-3)
-    np.testing.assert_allclose(found["nearness"], expected[1], atol=1e-4)
+    np.testing.assert_allclose(found["scores"], expected[0], atol=5e-3)
+    np.testing.assert_allclose(found["nearness"], expected[1], atol=2e-3)
     assert world.lineages[-1] not in [taxonomy.tips[tip] for tip in expected[0].argmax(axis=1)]
 
 

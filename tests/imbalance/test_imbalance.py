@@ -91,6 +91,7 @@ def test_balanced_batches_hold_each_label_equally():
 )
 def test_every_loss_and_sampler_trains_a_head_that_ranks_well(method):
     raw = np.random.default_rng(0).normal(size=(400, 6)).astype(np.float32)
-    labels = np.float32(raw[:, :3] > [0, 0.7, 1.4])
+    # Dice rewards silence on a row with no label, so the last label makes sure that each has one.
+    labels = np.float32(np.column_stack([raw[:, :3] > [0, 0.5, 1], raw[:, 0] <= 0]))
     scores = fit_flags(raw[:300], labels[:300], False, method, seed=0)(raw[300:])
     assert all(np.corrcoef(scores[:, j], raw[300:, j])[0, 1] > 0.7 for j in range(3))

@@ -19,8 +19,7 @@ from keyout.model.identifier import Model
 from keyout.model.parts import short_hashes
 from keyout.options import Layout, Method, Training, take_all, with_config
 from keyout.progress import say, track
-from keyout.report.training import TrainingRun, write_training_report
-from keyout.training.fit import fit
+from keyout.training.fit import TrainingRun, fit
 from keyout.training.material import Material
 
 _NOTES_SHOWN = 8
@@ -35,6 +34,8 @@ class TrainedModel(Model):
 
     def write_report(self, path: StrPath) -> None:
         """Write the report as one HTML file. Unlike the model, it holds some of the photos."""
+        from keyout.report.training import write_training_report
+
         write_training_report(self._run, path)
 
 

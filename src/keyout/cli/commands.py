@@ -1,7 +1,8 @@
 """The commands. Their options are the fields of `keyout.options`, which hold the help too."""
 
+from dataclasses import fields, make_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from cyclopts import App, Parameter
 
@@ -19,9 +20,22 @@ app = App(
 
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
-LayoutFlags = Annotated[Layout | None, Parameter(name="*", group="Reading the input")]
-TrainingFlags = Annotated[Training | None, Parameter(name="*", group="Training")]
-AnsweringFlags = Annotated[Answering | None, Parameter(name="*", group="Answering")]
+
+
+def _flags(options: type, group: str) -> Any:
+    """Flags for the fields of `options`. Each is None unless given, so a config file can set it."""
+    optional = [(part.name, cast(Any, part.type) | None, None) for part in fields(options)]
+    twin = make_dataclass(options.__name__, optional, kw_only=True)
+    twin.__doc__ = options.__doc__
+    return Annotated[twin | None, Parameter(name="*", group=group)]
+
+
+if TYPE_CHECKING:
+    LayoutFlags = TrainingFlags = AnsweringFlags = object
+else:
+    LayoutFlags = _flags(Layout, "Reading the input")
+    TrainingFlags = _flags(Training, "Training")
+    AnsweringFlags = _flags(Answering, "Answering")
 
 
 @app.command(sort_key=1)
@@ -132,10 +146,4 @@ def demo(*, output: Output = None, as_json: Json = False) -> None:
 
 
 def _given(*groups: object) -> dict[str, Any]:
-    """The options that differ from their defaults, so that a config file can set the others."""
-    return {
-        name: value
-        for group in filter(None, groups)
-        for name, value in vars(group).items()
-        if value != getattr(type(group), name)
-    }
+    return {name: value for group in filter(None, groups) for name, value in vars(group).items()}

@@ -11,7 +11,7 @@ FEWEST_TO_WITHHOLD = 5
 """With fewer classes, those left say nothing about how an unseen one would look."""
 _SHARED_FOLDS = 50
 """From this many classes, withholding a tenth hardly eases the task, so one pass does both jobs."""
-_WITHHELD_WHOLE = {2: 0.08, 3: 0.04}
+_WITHHELD_WHOLE = {2: 0.05, 3: 0.03}
 """The shares of species that are withheld with their whole genus (2nd rank up) or family (3rd)."""
 
 
@@ -73,16 +73,20 @@ def _deal(classes: Ints, groups: Ints, count: int, rng: np.random.Generator, avo
 def _withhold(taxonomy: Taxonomy, count: int, rng: np.random.Generator) -> Ints:
     """[tips]: the fold in which each is withheld; -1 for a tip that is no species."""
     species = taxonomy.species
-    fold, sizes = np.full(len(species), -1), np.zeros(count)
+    fold, turn = np.full(len(species), -1), 0
     for level, share in sorted({**_WITHHELD_WHOLE, 1: 1.0}.items(), reverse=True):
         if level > len(taxonomy.ranks):
             continue
         bounds, room = taxonomy.bounds[-level], share * species.sum()
-        for taxon in rng.permutation(len(bounds) - 1):
+        order = rng.permutation(len(bounds) - 1)
+        if level == 1 and len(taxonomy.ranks) > 1:
+            # Relatives go to different folds, so that each still has the others to be taken for.
+            order = order[np.argsort(taxonomy.taxa[order, -2], kind="stable")]
+        for taxon in order:
             tips = slice(bounds[taxon], bounds[taxon + 1])
             size = species[tips].sum()
             if 0 < size <= min(room, species.sum() / count) and (fold[tips] < 0).all():
-                fold[tips] = chosen = sizes.argmin()
-                sizes[chosen] += size
+                fold[tips] = turn % count
+                turn += 1
                 room -= size
     return fold

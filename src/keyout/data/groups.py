@@ -12,10 +12,10 @@ from keyout.arrays import Floats, Ints, unit
 from keyout.data.dataset import Dataset, number
 from keyout.data.photos import Capture
 
-# A resized or recompressed copy stays above both; two specimens posed alike on one background pass
-# the first, and two views of one kind of animal the second. docs/method.md has the measurements.
-_ALIKE_SKETCH = 0.98
-_ALIKE_EMBEDDING = 0.9
+# Cosines of sketches and of embeddings. A resized or recompressed copy passes the first pair, and
+# a retouched one or the next frame of a burst the second. Two fish laid out alike on one background
+# reach about 0.99 and 0.93, which passes neither.
+_COPY, _VARIANT = (0.998, 0.88), (0.98, 0.95)
 _WINDOW = 2048
 _ORDERINGS = 4
 
@@ -73,10 +73,12 @@ def find_copies(vectors: Floats, sketches: Ints) -> Ints:
         order = np.argsort(looks @ direction)
         for start in range(0, len(order), _WINDOW):
             rows, near = order[start : start + _WINDOW], order[start : start + 2 * _WINDOW]
-            alike = np.triu(looks[rows] @ looks[near].T > _ALIKE_SKETCH, 1)
-            rows, alike = rows[alike.any(axis=1)], alike[alike.any(axis=1)]
-            alike &= unit(vectors[rows]) @ unit(vectors[near]).T > _ALIKE_EMBEDDING
-            first, second = np.nonzero(alike)
+            outlines = np.triu(looks[rows] @ looks[near].T, 1)
+            suspects = (outlines > _VARIANT[0]).any(axis=1)
+            rows, outlines = rows[suspects], outlines[suspects]
+            contents = unit(vectors[rows]) @ unit(vectors[near]).T
+            alike = [(outlines > a) & (contents > b) for a, b in (_COPY, _VARIANT)]
+            first, second = np.nonzero(np.logical_or(*alike))
             pairs.append(np.stack([rows[first], near[second]]))
     return _components(np.concatenate(pairs, axis=1), len(looks))
 

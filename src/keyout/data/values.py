@@ -118,7 +118,9 @@ def _date(text: str, day_first: bool) -> date | None:
             return None
         parts = re.match(r"(\d\d?)([-/.])(\d\d?)\2\d", text)
         day_first |= bool(parts and parts[2] == ".")  # dots are written day-first everywhere
-        found = parser.parse(text, default=datetime(2000, 1, 1), dayfirst=day_first, ignoretz=True).date()
+        found = parser.parse(
+            text, default=datetime(2000, 1, 1), dayfirst=day_first, ignoretz=True
+        ).date()
     except (ValueError, OverflowError):
         return None
     # dateutil quietly swaps day and month when the order that it was given doesn't fit.

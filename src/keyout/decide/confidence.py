@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keyout.arrays import Array, Bools, Floats, Ints, logit, namespace, weights
+from keyout.arrays import Array, Bools, Floats, Ints, dot, logit, namespace, weights
 from keyout.decide.logistic import auroc, fit_logistic
 from keyout.decide.reading import SIGNALS
 
 NOVELTY_SCORES = ("softmax", "logit", "energy", "mahalanobis", "neighbour")
 """The published scores, each a column of the signals."""
 _CERTAIN = 15.0
-_PULL = 4.0
+_PULL = 6.0
 _PARTS = 5
 _CLEAR_WIN = 0.02
 """By how much AUROC one score must beat the combination, as the best of five is partly luck."""
@@ -79,7 +79,7 @@ class Confidence:
         x = xp.clip((signals - weights(p, self.centre)) / weights(p, self.spread), -5.0, 5.0)
 
         def linear(theta: Floats) -> Array:
-            return x @ weights(p, theta[:-1]) + weights(p, theta[-1])
+            return dot(x, weights(p, theta[:-1])) + weights(p, theta[-1])
 
         def right(theta: Floats) -> Array:
             return logit(p) * weights(p, theta[0]) + linear(theta[1:])

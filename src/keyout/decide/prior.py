@@ -13,16 +13,17 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csr_array
 
-from keyout.arrays import Array, Floats, Ints, namespace, weights
+from keyout.arrays import Array, Floats, Ints, dot, namespace, weights
 from keyout.data.context import ContextColumn
 from keyout.data.folds import Fold
 
 _KNOTS, _SEASONS, _MOST_BINS = 24, 24, 256
 _FINEST_CELL = 0.25
 """Degrees. A model holds nothing finer about where a species was found."""
-_WIDTHS = (0.7, 1.5, 3.0)
-"""In bins."""
-_PADDINGS = (0.3, 1.0, 3.0)
+_WIDTHS = {"category": (1.0,), "place": (0.7, 2.0, 6.0, 18.0, 54.0)}
+_USUAL_WIDTHS = (0.7, 1.5, 3.0)
+"""In bins. Ranges run from one wood to a continent, so places get a wider choice."""
+_PADDINGS = (0.1, 0.3, 1.0, 3.0)
 _TUNING_SCORES = 4_000_000
 
 
@@ -63,12 +64,12 @@ class Bins:
         return cls(kind, knots, np.asarray(centres, np.float32), width * step)
 
     def __call__(self, values: Array) -> Array:
-        """[n, bins]: shares that sum to one, or to nothing for a missing or remote value."""
+        """[n, bins], of length one so that an equal value counts once; zero if missing or remote."""
         xp = namespace(values)
         offsets = _points(self.kind, self.knots, values)[:, None, :] - weights(values, self.centres)
         distances = xp.sum(offsets * offsets, axis=2) / (2 * self.width**2)
         near = xp.where(xp.isnan(distances), 0.0, xp.exp(-xp.minimum(distances, 50.0)))
-        return near / (xp.sum(near, axis=1, keepdims=True) + 1e-3)
+        return near / xp.sqrt(xp.sum(near * near, axis=1, keepdims=True) + 1e-3)
 
     def coded(self, values: Array) -> Array:
         """[n, any]: the values as features for trees, NaN where missing."""
@@ -92,7 +93,8 @@ class ColumnPrior:
         distinct, which = np.unique(np.nan_to_num(values, nan=-1e30), axis=0, return_inverse=True)
         seen = csr_array((np.ones(len(tips), np.float32), (tips, which)), (count, len(distinct)))
         counts = (seen @ bins(np.where(distinct == -1e30, np.nan, distinct))).T
-        return cls(bins, counts, counts.sum(axis=0) / max(counts.sum(), 1), padding)
+        given = np.bincount(tips[~np.isnan(values[:, 0])], minlength=count)
+        return cls(bins, counts, given / max(given.sum(), 1), padding)
 
     def refit(self, values: Floats, tips: Ints) -> "ColumnPrior":
         """The same settings, counted over other observations."""
@@ -101,7 +103,7 @@ class ColumnPrior:
     def __call__(self, values: Array) -> Array:
         """[n, tips]: the logarithm of the ratio."""
         xp = namespace(values)
-        seen = self.bins(values) @ weights(values, self.counts)
+        seen = dot(self.bins(values), weights(values, self.counts))
         expected = xp.sum(seen, axis=1, keepdims=True) * weights(values, self.frequency)
         return xp.log((seen + self.padding) / (expected + self.padding))
 
@@ -110,7 +112,7 @@ def tune_prior(
     column: ContextColumn, values: Floats, tips: Ints, count: int, folds: Sequence[Fold]
 ) -> ColumnPrior:
     """The width and padding under which the column alone best predicts held-out observations."""
-    widths = _WIDTHS[:1] if column.kind == "category" else _WIDTHS
+    widths = _WIDTHS.get(column.kind, _USUAL_WIDTHS)
     candidates = [
         ColumnPrior.fit(Bins.fit(column.kind, values, width), padding, values, tips, count)
         for width, padding in product(widths, _PADDINGS)

@@ -18,9 +18,11 @@ USUAL, LONE_PHOTOS, NO_CONTEXT = range(3)
 _EVEN_ODDS = 0.5
 """No answer is given that is likelier wrong than right, however much error is left to spend."""
 _STEPS = 200
-# The margin. Both were chosen on draws from the reef fish's training rows.
-_STANDARD_ERRORS = 0.5
-_EXTRA_ERRORS = 0.7
+# The margin, in standard errors of the known trials and of the unseen ones, chosen on draws from
+# the reef fish's training rows and from synthetic species. Chance flatters most where few trials
+# decide: the few species that have a look-alike, and the few photos left for the higher ranks.
+_MARGIN_DEEPEST, _MARGIN_ABOVE = (0.3, 1.5), (1.0, 1.0)
+_EXTRA_ERRORS = 1.0
 _UNRELATED_QUANTILE = 0.01
 
 
@@ -63,7 +65,8 @@ class Trials:
     Attributes:
         truth, best: [n, ranks] taxa; p: [n, ranks]; similarity: [n]; the rest of `Odds`.
         known: [n], false where the model had no photo of the species.
-        cluster: [n], equal where errors come together: an occasion, or an unseen species.
+        cluster: [n], equal where errors come together: an occasion or, below zero, an unseen
+            species.
         specimen: [n], equal for trials of one animal.
         setting: [n], the use of the model that a trial stands for. The promise holds in each.
     """
@@ -144,12 +147,13 @@ def set_dials(
         pool = np.where(apart, np.arange(len(own)), -1)
         judged = waiting & taxonomy.named[depth][best] & (trials.truth[:, depth] != BLANK)
         judged &= sure >= _EVEN_ODDS
+        margin = _MARGIN_ABOVE if taxonomy.ranks[depth + 1 :] else _MARGIN_DEEPEST
         names, sizes = np.unique(pool[best[judged]], return_counts=True)
         for name in names[sizes * allowed >= _EXTRA_ERRORS]:
             rows = judged & (pool[best] == name)
             wrong = best[rows] != trials.truth[rows, depth]
             lowest = _lowest_threshold(
-                rows_of(trials, rows), sure[rows], wrong, weights[:, rows], allowed
+                rows_of(trials, rows), sure[rows], wrong, weights[:, rows], allowed, margin
             )
             own[taxonomy.named[depth] & (pool == name)] = lowest
         waiting &= sure < own[best]
@@ -175,12 +179,18 @@ def _weightings(trials: Trials, unseen: float) -> Floats:
 
 
 def _lowest_threshold(
-    trials: Trials, confidence: Floats, wrong: Bools, weightings: Floats, allowed: float
+    trials: Trials,
+    confidence: Floats,
+    wrong: Bools,
+    weightings: Floats,
+    allowed: float,
+    margin: tuple[float, float],
 ) -> float:
     """The lowest confidence at which the error, with its margin, is allowed in every weighting."""
     steps = np.unique(np.quantile(confidence, np.linspace(0, 1, _STEPS), method="lower"))
     step = np.searchsorted(steps, confidence, side="right") - 1
-    clusters = np.unique(trials.cluster, return_inverse=True)[1]
+    names, clusters = np.unique(trials.cluster, return_inverse=True)
+    caution = np.where(names >= 0, *margin)[:, None]
     specimens = np.unique(trials.specimen, return_inverse=True)[1]
 
     def answered(units: Ints, weight: Floats) -> Floats:
@@ -194,7 +204,7 @@ def _lowest_threshold(
         given, errors = answered(clusters, weight), answered(clusters, weight * wrong)
         total = np.maximum(given.sum(axis=0), 1e-9)
         rate = errors.sum(axis=0) / total
-        bound = rate + _STANDARD_ERRORS * np.linalg.norm(errors - rate * given, axis=0) / total
+        bound = rate + np.linalg.norm(caution * (errors - rate * given), axis=0) / total
         if index % 2:  # the unseen trials help to show that a rank is safe, at their weight
             witnesses = np.minimum(answered(specimens, weight), 1).sum(axis=0)
             bound += _EXTRA_ERRORS / np.maximum(witnesses, 1e-9)

@@ -10,6 +10,7 @@ from keyout.arrays import (
     TINY,
     Array,
     Floats,
+    dot,
     log_sum_exp,
     logit,
     look_up,
@@ -99,11 +100,11 @@ class Reader:
         """Read `evidence`, passing over frames that are less similar than `floor` to any photo."""
         xp, taxonomy = namespace(evidence.scores), self.taxonomy
         share = frame_shares(taxonomy, evidence, floor)
-        logits = self.temperature * (share @ evidence.scores)
+        logits = self.temperature * dot(share, evidence.scores)
         bias = weights(logits, self.bias)
         total = logits + bias
         if self.pooling == "probabilities":
-            total = xp.log(share @ softmax(self.temperature * evidence.scores + bias) + 1e-30)
+            total = xp.log(dot(share, softmax(self.temperature * evidence.scores + bias)) + 1e-30)
         ratios = [prior(evidence.context[:, i, :]) for i, prior in enumerate(self.priors)]
         if any(self.prior_weights):
             pull = sum(w * ratio for w, ratio in zip(self.prior_weights, ratios, strict=True) if w)
@@ -130,7 +131,7 @@ class Reader:
             probabilities=probabilities,
             best=xp.stack(best, axis=1),
             p=xp.stack(p, axis=1),
-            signals=xp.concat([signs, share @ evidence.nearness], axis=1),
+            signals=xp.concat([signs, dot(share, evidence.nearness)], axis=1),
             fit=xp.concat([signs[:, :0], *(pick(r, tip)[:, None] for r in ratios)], axis=1),
         )
 

@@ -21,6 +21,8 @@ _MODULES = {
     "xgboost": "trees",
 }
 """Where each head's `fit_<name>` is. It is imported when asked for, as some need PyTorch."""
+_FELLOWS = 0.3
+"""The handicap of a vague label's own photos, whose mean has the advantage of being many."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Classifier:
 def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:
     """Give each photo that is labelled only to genus or family the species that it resembles.
 
-    A photo that is more like its vaguely labelled fellows than like any named species stays with
+    A photo that is far more like its vaguely labelled fellows than like any named species stays with
     them: it may be of a species that no label names.
     """
     vague = np.unique(tips[~taxonomy.named[-1][tips]])
@@ -92,7 +94,7 @@ def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:
         return tips
     present, classes = np.unique(tips, return_inverse=True)
     centre, whitening = fit_whitening(raw, classes)
-    white = unit((raw - centre) @ whitening.astype(np.float32))
+    white = unit((raw - centre) @ whitening)
     means, sharpened = class_means(white, classes), tips.copy()
     order = np.argsort(tips, kind="stable")
     starts = np.searchsorted(tips[order], np.stack([vague, vague + 1]))
@@ -104,6 +106,3 @@ def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:
         cosines[:, 0] = np.sum(white[rows] * fellows, axis=1) * _FELLOWS  # a vague tip sorts first
         sharpened[rows] = present[first + cosines.argmax(axis=1)]
     return sharpened
-
-
-_FELLOWS = 1.0

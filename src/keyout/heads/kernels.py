@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve
 
-from keyout.arrays import Array, Floats, Ints, namespace, run_sums, weights
+from keyout.arrays import Array, Floats, Ints, dot, namespace, run_sums, weights
 from keyout.errors import KeyoutError
 from keyout.heads.contract import Examples, Head
 from keyout.heads.space import MEMORY, Placed
@@ -31,8 +31,8 @@ class KernelHead:
 
     def __call__(self, photos: Placed) -> Array:
         kernel = _kernel(photos.to_memory)
-        scores = kernel @ weights(kernel, self.coefficients) + weights(kernel, self.intercepts)
-        return scores + self.means_weight * photos.to_classes
+        scores = dot(kernel, weights(kernel, self.coefficients, half=True))
+        return scores + weights(kernel, self.intercepts) + self.means_weight * photos.to_classes
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def fit_discriminant(examples: Examples) -> Head:
     gram[np.diag_indices_from(gram)] += _RIDGE
     targets = _RIDGE_SHARE * np.eye(examples.count, dtype=np.float32)[classes]
     coefficients = solve(gram, targets, assume_a="pos", overwrite_a=True, check_finite=False)
-    return KernelHead(coefficients.astype(np.float16), np.zeros(examples.count), 1.0)
+    return KernelHead(coefficients, np.zeros(examples.count), 1.0)
 
 
 def fit_svm(examples: Examples) -> Head:
@@ -76,7 +76,7 @@ def fit_svm(examples: Examples) -> Head:
         machine = SVC(C=_SVM_COST, kernel="precomputed").fit(kernel, classes == index)
         coefficients[machine.support_, index] = machine.dual_coef_[0]
         intercepts[index] = machine.intercept_[0]
-    return KernelHead(coefficients.astype(np.float32), intercepts, 0.0)
+    return KernelHead(coefficients, intercepts, 0.0)
 
 
 def fit_knn(examples: Examples) -> Head:

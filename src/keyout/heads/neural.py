@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from keyout.arrays import Array, Floats, namespace, weights
+from keyout.arrays import Array, Floats, dot, namespace, weights
 from keyout.heads.contract import Examples, Head
 from keyout.imbalance.losses import Loss, as_logits
 from keyout.imbalance.samplers import SAMPLERS
@@ -33,7 +33,7 @@ class Network:
         x = (raw - weights(raw, self.centre)) * self.scale
         for depth, (weight, bias) in enumerate(self.layers):
             x = namespace(x).maximum(x, 0.0) if depth else x
-            x = x @ weights(x, weight) + weights(x, bias)
+            x = dot(x, weights(x, weight)) + weights(x, bias)
         return x
 
 

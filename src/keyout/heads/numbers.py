@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keyout.arrays import Array, Floats, namespace, unit, weights
+from keyout.arrays import Array, Floats, dot, namespace, unit, weights
 
 _MEMORY = 2048
 _RIDGES = np.geomspace(1e-3, 100, 11)
@@ -21,8 +21,10 @@ class Regression:
 
     def __call__(self, raw: Array) -> Array:
         """[n]"""
-        kernel = _kernel(unit(raw - weights(raw, self.centre)), weights(raw, self.memory))
-        return (kernel @ weights(raw, self.coefficients[:, None]))[:, 0] + self.mean
+        kernel = _kernel(
+            unit(raw - weights(raw, self.centre)), weights(raw, self.memory, half=True)
+        )
+        return dot(kernel, weights(raw, self.coefficients[:, None]))[:, 0] + self.mean
 
 
 def fit_regression(raw: Floats, values: Floats, groups: Array, seed: int) -> Regression:
@@ -44,8 +46,8 @@ def fit_regression(raw: Floats, values: Floats, groups: Array, seed: int) -> Reg
         return float(np.sum(np.concatenate(residuals) ** 2))
 
     coefficients = basis @ (target / (spectrum.clip(0) + min(_RIDGES, key=held_out_error)))
-    return Regression(centre, memory.T.astype(np.float16), coefficients.astype(np.float32), mean)
+    return Regression(centre, memory.T, coefficients, mean)
 
 
 def _kernel(photos: Array, memory: Array) -> Array:
-    return namespace(photos).exp(photos @ memory - 1)
+    return namespace(photos).exp(dot(photos, memory) - 1)

@@ -8,21 +8,23 @@ tells species apart.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, lapack
 from scipy.sparse import csr_array
 
-from keyout.arrays import Array, Floats, Ints, look_up, namespace, unit, weights
+from keyout.arrays import Array, Floats, Ints, dot, look_up, namespace, unit, weights
 
 MEMORY = 4096
 """The most training photos that a model remembers. It bounds every quadratic step."""
-_SHRINKAGE = 0.15
+_SHRINKAGE = 0.4
 """Added to each variance, as a share of their mean. Chosen by cross-validation on reef fish."""
-_CROWDING_CLASSES = 4096
+_BLOCK = 1024
 
-NEARNESS = ("similarity", "neighbour", "mahalanobis", "support", "crowding")
+NEARNESS = ("similarity", "neighbour", "mahalanobis", "crowding", "cohesion")
 """The columns of `Placed.nearness`: the cosine to the nearest remembered photo, raw and whitened;
-minus the squared distance to the nearest class; and of that class, the logarithm of its number of
-photos and its cosine to its own nearest class."""
+minus the squared distance to the nearest class; and of that class, its cosine to its own nearest
+class, and the mean cosine between its photos."""
+OF_THE_FIT = NEARNESS[-2:]
+"""These describe the fitted classes, not the photo."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,8 @@ class Space:
     whitening: Floats
     means: Floats
     lengths: Floats
-    support: Floats
     crowding: Floats
+    cohesion: Floats
     remembered: Ints
     memory: Floats
     memory_lengths: Floats
@@ -64,24 +66,20 @@ class Space:
     def fit(cls, raw: Floats, classes: Ints, seed: int) -> tuple["Space", Floats]:
         """The space for these photos, and the photos [n, width] whitened."""
         centre, whitening = fit_whitening(raw, classes)
-        white = (raw - centre) @ whitening.astype(np.float32)
+        white = (raw - centre) @ whitening
         lengths = np.sqrt(np.einsum("ij,ij->i", white, white) + 1e-12)
         white /= lengths[:, None]
         means = class_means(white, classes)
-        directions = unit(means)
-        crowding = np.zeros(len(means), np.float32)
-        if len(means) <= _CROWDING_CLASSES:
-            crowding = (directions @ directions.T - 2 * np.eye(len(means))).max(axis=1)
         remembered = _even_sample(classes, np.random.default_rng(seed))
         space = cls(
             centre=centre,
             whitening=whitening,
-            means=directions.T.astype(np.float16),
+            means=unit(means).T,
             lengths=np.linalg.norm(means, axis=1),
-            support=np.log(np.bincount(classes), dtype=np.float32),
-            crowding=crowding.astype(np.float32),
+            crowding=_crowding(unit(means)),
+            cohesion=_cohesion(means, np.bincount(classes)),
             remembered=remembered,
-            memory=unit(raw[remembered]).T.astype(np.float16),
+            memory=unit(raw[remembered]).T,
             memory_lengths=lengths[remembered],
         )
         return space, white
@@ -89,21 +87,22 @@ class Space:
     def place(self, raw: Array, context: Array) -> Placed:
         """Put embeddings [n, width] of length one in this space."""
         xp = namespace(raw)
-        centre, whitening = weights(raw, self.centre), weights(raw, self.whitening)
-        memory, lengths = weights(raw, self.memory), weights(raw, self.lengths)
-        white = unit((raw - centre) @ whitening)
-        to_classes = white @ weights(raw, self.means)
+        centre, lengths = weights(raw, self.centre), weights(raw, self.lengths)
+        large = self.whitening, self.memory, self.means
+        whitening, memory, means = (weights(raw, matrix, half=True) for matrix in large)
+        white = unit(dot(raw - centre, whitening))
+        to_classes = dot(white, means)
         # Going back through the whitening lets one raw copy of the memory serve both cosines.
-        dual = white @ whitening.T
-        to_memory = dual @ memory - xp.sum(dual * centre, axis=1, keepdims=True)
+        dual = dot(white, whitening.T)
+        to_memory = dot(dual, memory) - xp.sum(dual * centre, axis=1, keepdims=True)
         to_memory = to_memory / weights(raw, self.memory_lengths)
         nearest = xp.argmax(to_classes, axis=1)
         nearness = [
-            xp.max(raw @ memory, axis=1),
+            xp.max(dot(raw, memory), axis=1),
             xp.max(to_memory, axis=1),
             xp.max(2 * to_classes * lengths - lengths * lengths, axis=1) - 1,
-            look_up(self.support, nearest),
             look_up(self.crowding, nearest),
+            look_up(self.cohesion, nearest),
         ]
         return Placed(raw, white, context, to_classes, to_memory, xp.stack(nearness, axis=1))
 
@@ -112,20 +111,37 @@ def fit_whitening(raw: Floats, classes: Ints) -> tuple[Floats, Floats]:
     """The centre [width], and a matrix [width, width] that evens out the spread within classes."""
     centre = raw.mean(axis=0)
     residuals = raw - class_means(raw, classes)[classes]
-    scatter = (residuals.T @ residuals).astype(np.float64)
+    scatter = residuals.T @ residuals
+    scatter /= max(np.trace(scatter) / len(centre), 1e-9)
     # With few photos beyond each class's first, the scatter shows few directions: trust it less.
-    freedom = len(raw) - (classes.max() + 1)
-    shrinkage = _SHRINKAGE * max(1, len(centre) / max(freedom, 1)) ** 0.5
-    identity = np.eye(len(centre))
-    scatter = scatter / max(np.trace(scatter) / len(centre), 1e-9) + shrinkage * identity
-    whitening = solve_triangular(cholesky(scatter, check_finite=False), identity)
-    return centre, whitening.astype(np.float16)
+    freedom = max(len(raw) - (classes.max() + 1), 1)
+    scatter[np.diag_indices_from(scatter)] += _SHRINKAGE * max(1, len(centre) / freedom) ** 0.5
+    whitening, _ = lapack.strtri(cholesky(scatter, overwrite_a=True, check_finite=False))
+    return centre, whitening
 
 
 def class_means(x: Floats, classes: Ints) -> Floats:
     """[classes, width]"""
     share = (1 / np.bincount(classes)[classes]).astype(np.float32)
     return csr_array((share, (classes, np.arange(len(x))))) @ x
+
+
+def _crowding(directions: Floats) -> Floats:
+    nearest = np.full(len(directions), -1, np.float32)
+    for start in range(0, len(directions), _BLOCK):
+        cosines = directions[start : start + _BLOCK] @ directions[start:].T
+        np.fill_diagonal(cosines, -1)
+        np.maximum(nearest[start:], cosines.max(axis=0), out=nearest[start:])
+        block = nearest[start : start + _BLOCK]
+        np.maximum(block, cosines.max(axis=1), out=block)
+    return nearest
+
+
+def _cohesion(means: Floats, counts: Ints) -> Floats:
+    """It follows from the length of a class's mean. A class of one photo gets the others' average."""
+    several = counts > 1
+    cohesion = (counts * np.sum(means**2, axis=1) - 1) / np.maximum(counts - 1, 1)
+    return np.float32(np.where(several, cohesion, cohesion[several].sum() / max(several.sum(), 1)))
 
 
 def _even_sample(classes: Ints, rng: np.random.Generator) -> Ints:

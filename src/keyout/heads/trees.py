@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from keyout.arrays import Array, Bools, Floats, Ints, look_up, namespace, weights
+from keyout.arrays import Array, Bools, Floats, Ints, dot, look_up, namespace, weights
 from keyout.heads.contract import Examples, Head
 from keyout.heads.space import Placed
 
@@ -76,7 +76,7 @@ class Components:
         return cls(centre, np.ascontiguousarray(directions[:, : min(_COMPONENTS, len(raw))]))
 
     def __call__(self, raw: Array, context: Array) -> Array:
-        main = (raw - weights(raw, self.centre)) @ weights(raw, self.directions)
+        main = dot(raw - weights(raw, self.centre), weights(raw, self.directions))
         return namespace(raw).concat([main, context], axis=1)
 
 

@@ -1,39 +1,21 @@
 """The report that `train` writes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keyout.data.dataset import Dataset
 from keyout.decide.promise import set_dials
 from keyout.files import StrPath
 from keyout.report import plots
 from keyout.report.page import Section, write_page
-from keyout.training.fit import Fitted, held_out_results
+from keyout.training.fit import TrainingRun, held_out_results
 from keyout.training.questions import Trained
 
 _ERRORS = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2)
 _NEEDIEST = 12
 _FEW_PHOTOS = 5
-
-
-@dataclass(frozen=True)
-class TrainingRun:
-    """What the report tells of.
-
-    Attributes:
-        notes: How the input was understood.
-        changes: What was merged, moved or found to conflict.
-        skipped: Each unreadable photo, and why.
-    """
-
-    dataset: Dataset
-    fitted: Fitted
-    notes: list[str]
-    changes: list[str]
-    skipped: list[tuple[str, str]]
 
 
 def write_training_report(run: TrainingRun, path: StrPath) -> None:

@@ -10,6 +10,7 @@ from keyout.arrays import Ints, rows_of
 from keyout.assess.classes import Scored
 from keyout.assess.findings import Assessed, Findings, no_better_than_guessing
 from keyout.assess.traits import flag_figures, number_figures
+from keyout.data.dataset import Dataset
 from keyout.data.labels import Labels
 from keyout.decide.answer import Dials
 from keyout.decide.promise import LONE_PHOTOS, USUAL, replay
@@ -31,6 +32,23 @@ class Fitted:
     parts: Parts
     questions: list[Trained]
     findings: Findings
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    """A model with the story of its input, for the report.
+
+    Attributes:
+        notes: How the input was understood.
+        changes: What was merged, moved or found to conflict.
+        skipped: Each unreadable photo, and why.
+    """
+
+    dataset: Dataset
+    fitted: Fitted
+    notes: list[str]
+    changes: list[str]
+    skipped: list[tuple[str, str]]
 
 
 def fit(

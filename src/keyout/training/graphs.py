@@ -6,7 +6,7 @@ from dataclasses import fields
 import ndonnx
 import numpy as np
 
-from keyout.arrays import Array, sigmoid, unit
+from keyout.arrays import Array, dot, sigmoid, unit
 from keyout.decide.answer import Dials
 from keyout.decide.pooling import shares
 from keyout.decide.reading import Evidence, frame_shares
@@ -30,7 +30,9 @@ class _Graph:
         return self.inputs[name]
 
     def build(self) -> bytes:
-        return ndonnx.build(self.inputs, self.outputs, drop_unused=True).SerializeToString()
+        model = ndonnx.build(self.inputs, self.outputs, drop_unused=True)
+        model.graph.input.sort(key=lambda item: item.name)  # they come in no fixed order
+        return model.SerializeToString()
 
 
 def head_graph(
@@ -82,7 +84,7 @@ def decision_graph(
             share = frame_shares(trained.question.taxonomy, evidence, dials.floor)
             members = ndonnx.astype(share > 0, ndonnx.float32)
     if flags:
-        graph.outputs["flags"] = sigmoid(share @ graph.input("flag_odds", "photos", flags))
+        graph.outputs["flags"] = sigmoid(dot(share, graph.input("flag_odds", "photos", flags)))
     if numbers:
-        graph.outputs["numbers"] = share @ graph.input("estimates", "photos", numbers)
+        graph.outputs["numbers"] = dot(share, graph.input("estimates", "photos", numbers))
     return graph.build()

@@ -23,7 +23,7 @@ from keyout.training.material import Material
 from keyout.training.trials import Tried, run_trials
 from keyout.training.weighing import Gain, Weighed, weigh
 
-_QUICK_BOOSTING = 10_000
+_QUICK_BOOSTING = 4000
 """Photos times classes up to which trying XGBoost unasked takes seconds."""
 
 

@@ -12,6 +12,7 @@ from keyout.data.taxonomy import BLANK
 from keyout.decide.confidence import Confidence, Outcomes, fit_confidence
 from keyout.decide.promise import LONE_PHOTOS, NO_CONTEXT, USUAL, Trials, Witnesses
 from keyout.decide.reading import SIGNALS, Reader, Reading
+from keyout.heads.space import OF_THE_FIT
 from keyout.training.held_out import HeldOut
 from keyout.training.material import Material
 
@@ -81,9 +82,13 @@ def run_trials(
     _, twin, repeats = np.unique(
         2 * witnesses.specimen + known, return_inverse=True, return_counts=True
     )
+    # Where known and unseen trials come from different fits, a signal that describes the fit would
+    # give away which is which, and be taken for a sign of novelty.
+    same_fits = withheld and all(0 < np.mean(f.known[target.tips[f.rows]]) < 1 for f in held)
+    usable = [same_fits or name not in OF_THE_FIT for name in SIGNALS]
     outcomes = Outcomes(
         p=reading.p,
-        signals=reading.signals,
+        signals=reading.signals * np.array(usable),
         right=reading.best == truth,
         judged=truth != BLANK,
         known=known,
