@@ -23,7 +23,8 @@ _STEPS = 200
 # decide: the few species that have a look-alike, and the few photos left for the higher ranks.
 _MARGIN_DEEPEST, _MARGIN_ABOVE = (0.3, 1.5), (1.0, 1.0)
 _EXTRA_ERRORS = 1.0
-_UNRELATED_QUANTILE = 0.01
+_UNRELATED_QUANTILE = 0.003
+"""The share of genuine photos that is given up in order to refuse unrelated ones."""
 
 
 @dataclass(frozen=True)
