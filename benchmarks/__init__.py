@@ -1,1 +1,1 @@
-"""Measurements on real photos. Run one with `python -m benchmarks.NAME DATA`; see docs/benchmarks.md."""
+"""Measurements on real photos: `python -m benchmarks.NAME DATA`. See docs/benchmarks.md."""

@@ -57,6 +57,9 @@ def test_xgboost_joins_the_context_and_reports_its_importance(labelled, fresh, t
     importance = model.estimate["context"]["label"]["importance"]
     assert importance["place"] > 5 * importance["moon"]
     assert keyout.evaluate(tmp_path / "m.keyout", twins(fresh, 1))["accuracy"]["label"] > 0.75
+    test = twins(fresh, 1)
+    blind = model.identify(test.select("image"))["answer"]
+    assert ((blind != "unknown") & (blind != test["label"])).mean() < 0.05
     assert "Feature importance" in (tmp_path / "m.html").read_text()
 
 

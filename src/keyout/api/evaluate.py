@@ -44,6 +44,7 @@ def evaluate(
         findings = assess(loaded, judged, answering)
         summary = findings.summary()
         summary |= counts(judged, loaded.caveats(answering, dials))
+        summary["warnings"] += [line for own in findings.questions for line in own.remarks()]
         if names := no_better_than_guessing(summary):
             summary["warnings"].append(
                 f"No better than guessing on these photos: {listing(names)}."

@@ -8,6 +8,8 @@ from keyout.assess.open_set import OpenSet
 from keyout.decide.promise import Promise
 from keyout.model.manifest import Question
 
+_SLACK = 0.02
+
 
 @dataclass(frozen=True)
 class Assessed:
@@ -18,6 +20,16 @@ class Assessed:
     scored: Scored
     by_photo: Scored | None = None
     open_set: OpenSet | None = None
+
+    def remarks(self) -> list[str]:
+        """Why these photos are no fair test of the promise, if they are not."""
+        unseen = self.scored.unseen.mean()
+        if unseen <= self.promise.unseen + _SLACK:
+            return []
+        return [
+            f"The {self.question.taxonomy.ranks[-1]} is new to the model in {unseen:.0%} of these "
+            f"cases, and the promise allows for {self.promise.unseen:.0%}, so expect more errors."
+        ]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Run a model over labelled photos, for `evaluate` and `calibrate`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -157,5 +157,5 @@ def _judge(
         marks.append(
             Marks(taxa, places(model.parts.manifest.questions[index].taxonomy, verdict, taxa))
         )
-        verdicts.append(replace(verdict, probabilities=verdict.probabilities[:, :0].copy()))
+        verdicts.append(verdict.brief())
     return Units(rows, np.full(len(rows), setting), decided.flags, decided.numbers), verdicts, marks

@@ -1,7 +1,8 @@
 """Weigh an observation's evidence, and read off its best lineage and the signs of novelty."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -75,6 +76,10 @@ class Reading:
     def similarity(self) -> Array:
         """[observations]: the cosine to the nearest training photo."""
         return self.signals[:, SIGNALS.index("similarity")]
+
+    def brief(self) -> Self:
+        """Without the probabilities, which are too many to keep for every photo."""
+        return replace(self, probabilities=self.probabilities[:, :0].copy())
 
 
 @dataclass(frozen=True)

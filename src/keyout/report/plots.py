@@ -64,6 +64,7 @@ def depth_against_error(
     axes.stackplot(list(results), shares, labels=[*reversed(ranks), "unknown"], colors=colours)
     axes.axvline(chosen, color="black", linestyle="--", linewidth=1, label="this model")
     axes.set(xlim=(min(results), max(results)), ylim=(0, 1))
+    axes.locator_params("x", nbins=5, steps=[1, 5, 10])
     return _with_legend(axes)
 
 
@@ -75,6 +76,7 @@ def reliability(assessed: Assessed) -> Figure:
     axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1)
 
     def line(p: Floats, hits: Bools, rows: Bools, **style: Any) -> None:
+        rows = rows & (p > 0)  # a photo unlike any other gets zero by rule, not by estimate
         bins, weight = np.minimum(p[rows] * 10, 9).astype(int), scored.weight[rows]
         totals = np.bincount(bins, weight, 10)
         full = totals >= _FEWEST_IN_BIN

@@ -8,8 +8,9 @@ import numpy as np
 from keyout.arrays import Bools, Floats, Ints
 from keyout.data.folds import Fold
 from keyout.data.labels import Target
-from keyout.decide.pooling import Batch, batches
+from keyout.decide.pooling import batches
 from keyout.decide.prior import ColumnPrior, code_context
+from keyout.decide.promise import LONE_PHOTOS, NO_CONTEXT, USUAL
 from keyout.decide.reading import Evidence
 from keyout.heads.classifier import Classifier, Recipe
 from keyout.progress import track
@@ -27,28 +28,29 @@ class HeldOut:
 
     Attributes:
         rows: [photos]; scores: [photos, tips]; nearness: [photos, any]
+        bare_scores: The scores with the context missing. Most heads give the same.
         known: [tips], whether the fold had photos to learn each label from.
         priors: The context priors, counted over the fold's training rows.
     """
 
     rows: Ints
     scores: Floats
+    bare_scores: Floats
     nearness: Floats
     known: Bools
     priors: tuple[ColumnPrior, ...]
 
-    def evidence(self, material: Material, pooled: bool) -> Iterator[tuple[Evidence, Ints]]:
-        """Batches of observations, or of lone photos, each with the row of its first photo."""
-        units = material.observations[self.rows] if pooled else np.arange(len(self.rows))
+    def evidence(self, material: Material, setting: int = USUAL) -> Iterator[tuple[Evidence, Ints]]:
+        """Batches of trials in one setting, each trial with the row of its first photo."""
+        units = self.rows if setting == LONE_PHOTOS else material.observations[self.rows]
+        scores, context = self.scores, material.context
+        if setting == NO_CONTEXT:
+            scores, context = self.bare_scores, context * np.nan
         allowed = np.ones((1, len(self.known)), bool)
-        batch: Batch
         for batch in batches(units):
-            firsts = self.rows[batch.firsts]
-            scores, nearness = self.scores[batch.rows], self.nearness[batch.rows]
-            yield (
-                Evidence(scores, nearness, batch.members, material.context[firsts], allowed),
-                firsts,
-            )
+            own, firsts = batch.rows, self.rows[batch.firsts]
+            photos = scores[own], self.nearness[own], batch.members
+            yield Evidence(*photos, context[firsts], allowed), firsts
 
 
 def hold_out(
@@ -60,7 +62,8 @@ def hold_out(
 ) -> list[HeldOut]:
     """Fit and score every fold."""
     taxonomy, vectors = target.taxonomy, material.vectors
-    coded = code_context(priors if recipe.joins_context else (), material.context)
+    joined = priors if recipe.joins_context else ()
+    coded, blank = (code_context(joined, material.context * factor) for factor in (1, np.nan))
     room = min(_MOST_TRIALS, _MOST_SCORES // len(taxonomy.tips))
     share = room / max(1, sum(len(fold.test) for fold in folds))
     scored = material.rng().random(material.observations.max() + 1) < share
@@ -72,9 +75,8 @@ def hold_out(
         classifier = Classifier.fit(
             vectors[train], coded[train], target.tips[train], taxonomy, recipe
         )
-        chunks = np.array_split(rows, 1 + len(rows) // _CHUNK)
-        results = [classifier(vectors[chunk], coded[chunk]) for chunk in chunks]
-        scores, nearness = (np.concatenate(part) for part in zip(*results, strict=True))
+        scores, nearness = _score(classifier, vectors[rows], coded[rows])
+        bare = _score(classifier, vectors[rows], blank[rows])[0] if coded.size else scores
         present = np.append(0, np.cumsum(classifier.columns >= 0))
         known = present[taxonomy.spans[:, 1]] > present[taxonomy.spans[:, 0]]
         firsts = material.one_each(train)
@@ -82,5 +84,11 @@ def hold_out(
             prior.refit(material.context[firsts, index], target.shown[firsts])
             for index, prior in enumerate(priors)
         )
-        held.append(HeldOut(rows, scores, nearness, known, refitted))
+        held.append(HeldOut(rows, scores, bare, nearness, known, refitted))
     return held
+
+
+def _score(classifier: Classifier, vectors: Floats, coded: Floats) -> tuple[Floats, Floats]:
+    chunks = (slice(start, start + _CHUNK) for start in range(0, len(vectors), _CHUNK))
+    scores, nearness = zip(*(classifier(vectors[c], coded[c]) for c in chunks), strict=True)
+    return np.concatenate(scores), np.concatenate(nearness)

@@ -1,6 +1,6 @@
 """Put the held-out scores through the decision, to see how each would have turned out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,31 +49,9 @@ def run_trials(
     withheld: bool,
 ) -> Tried:
     """Try every setting that the model may be used in. `withheld` says if species were."""
-    taxonomy, grouping = target.taxonomy, material.grouping
-    settings = [USUAL]
-    if len(np.unique(material.observations)) < len(material.observations):
-        settings.append(LONE_PHOTOS)
-    if any(reader.prior_weights):
-        settings.append(NO_CONTEXT)
+    taxonomy = target.taxonomy
     parts = [_nothing(len(taxonomy.ranks), len(reader.priors))]
-    for fold in held:
-        own = replace(reader, priors=fold.priors)
-        for setting in settings:
-            for evidence, rows in fold.evidence(material, pooled=setting != LONE_PHOTOS):
-                if setting == NO_CONTEXT:
-                    evidence = replace(evidence, context=evidence.context * np.nan)
-                reading = own(evidence, floor)
-                tips = (target.tips if setting == LONE_PHOTOS else target.shown)[rows]
-                ahead = places(taxonomy, reading, taxonomy.truth[tips])
-                origin = (
-                    grouping.groups[rows],
-                    grouping.specimens[rows],
-                    np.full(len(rows), setting),
-                )
-                reading = replace(reading, probabilities=reading.probabilities[:, :0].copy())
-                parts.append(
-                    (reading, Witnesses(rows, tips, *origin), _Notes(fold.known[tips], ahead))
-                )
+    parts += [part for fold in held for part in _read_fold(material, target, fold, reader, floor)]
     reading, witnesses, notes = (end_to_end(records) for records in zip(*parts, strict=True))
 
     truth = taxonomy.truth[witnesses.label]
@@ -100,6 +78,26 @@ def run_trials(
     if not notes.validated.any():  # with nothing to vouch for, no threshold may ever be met
         trials = replace(trials, known=notes.validated)
     return Tried(trials, witnesses, notes.validated, notes.places, confidence, novelty)
+
+
+def _read_fold(
+    material: Material, target: Target, fold: HeldOut, reader: Reader, floor: float
+) -> Iterator[tuple[Reading, Witnesses, _Notes]]:
+    settings = [USUAL]
+    if material.observations.max() + 1 < len(material.observations):
+        settings.append(LONE_PHOTOS)
+    if any(reader.prior_weights) or fold.bare_scores is not fold.scores:
+        settings.append(NO_CONTEXT)
+    reader = replace(reader, priors=fold.priors)
+    groups, specimens = material.grouping.groups, material.grouping.specimens
+    for setting in settings:
+        for evidence, rows in fold.evidence(material, setting):
+            reading = reader(evidence, floor)
+            tips = (target.tips if setting == LONE_PHOTOS else target.shown)[rows]
+            ahead = places(target.taxonomy, reading, target.taxonomy.truth[tips])
+            uses = np.full(len(rows), setting)
+            witnesses = Witnesses(rows, tips, groups[rows], specimens[rows], uses)
+            yield reading.brief(), witnesses, _Notes(fold.known[tips], ahead)
 
 
 def _nothing(ranks: int, columns: int) -> tuple[Reading, Witnesses, _Notes]:

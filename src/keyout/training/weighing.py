@@ -86,7 +86,7 @@ def _candidate_terms(
     taxonomy, parts = target.taxonomy, []
     count = min(_CANDIDATES, len(taxonomy.tips))
     for fold in held:
-        for evidence, firsts in fold.evidence(material, pooled=True):
+        for evidence, firsts in fold.evidence(material):
             truth = target.shown[firsts]
             usable = fold.known[truth] & taxonomy.named[-1][truth]
             scores = frame_shares(taxonomy, evidence, floor)[usable] @ evidence.scores
