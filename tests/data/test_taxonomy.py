@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,10 +22,7 @@ def test_any_labels_give_a_tree_that_ignores_their_order(rows):
     assert tidy(RANKS, rows[::-1]).lineages == lineages[::-1]
     taxonomy = Taxonomy.of(RANKS, lineages)
     for depth, bounds in enumerate(taxonomy.bounds):
-        runs = [
-            {tip[: depth + 1] for tip in taxonomy.tips[a:b]}
-            for a, b in zip(bounds, bounds[1:], strict=False)
-        ]
+        runs = [{tip[: depth + 1] for tip in taxonomy.tips[a:b]} for a, b in pairwise(bounds)]
         assert all(len(run) == 1 for run in runs)
         assert len(set.union(*runs)) == len(runs)
 

@@ -72,7 +72,7 @@ def rank_figures(taxonomy: Taxonomy, scored: Scored) -> dict[str, dict[str, Any]
 
 
 def answers_at(scored: Scored, depth: int) -> dict[str, Any]:
-    """The share of everything that is answered at one rank, and the share of that which is wrong."""
+    """The share that is answered at one rank, and the share of that which is wrong."""
     here = scored.depth == depth
     judged = here & (scored.truth[:, depth] != BLANK)
     named = here & scored.right[:, depth]
@@ -160,7 +160,7 @@ def _guesses(scored: Scored, depth: int) -> dict[str, Any]:
 
 def _share(hits: Bools, weight: Floats | None = None) -> float | None:
     weight = np.ones(len(hits)) if weight is None else weight
-    return _ratio(weight @ hits, weight.sum())
+    return _ratio(float(weight @ hits), weight.sum())
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -42,7 +42,9 @@ class Findings:
 
     def summary(self) -> dict[str, Any]:
         """The figures as plain data. `accuracy` maps each rank and categorical trait to top-1."""
-        ranks, by_photo, promises, extra = {}, {}, {}, {}
+        ranks: dict[str, Any] = {}
+        by_photo: dict[str, Any] = {}
+        promises, extra = {}, {}
         for assessed in self.questions:
             taxonomy = assessed.question.taxonomy
             ranks |= rank_figures(taxonomy, assessed.scored)

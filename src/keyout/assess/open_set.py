@@ -75,7 +75,7 @@ class OpenSet:
         return Curve.of(self.scores[name], self.known, self.right, thresholds)
 
     def figures(self) -> dict[str, object]:
-        """The summary of every score, and the rates by threshold of the two that are probabilities."""
+        """A summary of every score, and the rates by threshold of those that are probabilities."""
         each = {
             name: {
                 "auroc": auroc(values, self.known),

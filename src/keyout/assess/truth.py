@@ -53,8 +53,7 @@ def read_truth(manifest: Manifest, dataset: Dataset) -> Truth:
         all((taxa == BLANK).all() for taxa in photos)
         and np.isnan(np.hstack([flags, numbers])).all()
     ):
-        wanted = [rank for question in manifest.questions for rank in question.taxonomy.ranks]
-        wanted += [trait.name for trait in (*manifest.flags, *manifest.numbers)]
+        wanted = [*(manifest.taxon.taxonomy.ranks if manifest.taxon else ()), *manifest.traits]
         raise KeyoutError(
             f"The photos have no labels for what the model predicts: {listing(wanted)}. "
             "Name the label columns or folder levels with --ranks."

@@ -31,7 +31,9 @@ def _flags(options: type, group: str) -> Any:
 
 
 if TYPE_CHECKING:
-    LayoutFlags = TrainingFlags = AnsweringFlags = object
+    LayoutFlags = object
+    TrainingFlags = object
+    AnsweringFlags = object
 else:
     LayoutFlags = _flags(Layout, "Reading the input")
     TrainingFlags = _flags(Training, "Training")

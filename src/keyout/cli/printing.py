@@ -32,9 +32,7 @@ def show_figures(figures: dict[str, Any], title: str, as_json: bool, files: dict
         )
     for name, own in figures.get("numbers", {}).items():
         if own["tested"]:
-            print(
-                f"{name}: off by {own['mean_error']:.3g} on average; guessing, {own['guessing']:.3g}."
-            )
+            print(f"{name}: mean error {own['mean_error']:.3g}; guessing, {own['guessing']:.3g}.")
     for name, context in figures.get("context", {}).items():
         print(f"Context for the {name}: {context['fusion'] or 'left out, as it does not help'}.")
     if open_set := figures.get("open_set"):

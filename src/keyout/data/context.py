@@ -43,7 +43,7 @@ class ContextColumn:
 
 def context_columns(dataset: Dataset, names: Sequence[str]) -> tuple[ContextColumn, ...]:
     """Work out what each named column holds. `date` and `place` need none: EXIF has them."""
-    columns = {}
+    columns: dict[ContextColumn, None] = {}
     for name in names:
         absent = dataset.sheet.find([name]) is None
         if heading(name) in _PLACE or (absent and name in ("place", "location", "coordinates")):
@@ -93,7 +93,7 @@ def complete(
     values = values.copy()
     for index, column in enumerate(columns):
         own = values[:, index]
-        gaps = np.flatnonzero(np.isnan(own[:, 0]))
+        gaps = np.flatnonzero(np.isnan(own[:, 0])).tolist()
         if column.kind == "season":
             own[gaps, 0] = [_season(captures[row].time) for row in gaps]
         elif column.kind == "place":

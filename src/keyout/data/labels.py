@@ -107,7 +107,7 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
         and not targets[0].is_trait
         and (bare := np.flatnonzero(targets[0].tips == BLANK)).size
     ):
-        places = listing((dataset.where(row) for row in bare), 3)
+        places = listing((dataset.where(row) for row in bare.tolist()), 3)
         notes.append(f"{len(bare):,} photos have no label, and teach no name: {places}.")
     return Labels(targets, traits, notes)
 

@@ -78,7 +78,7 @@ def read_text(path: Path) -> str:
 
 
 def read_sheet(path: Path, expected: Collection[str] = ()) -> Sheet:
-    """Read a table whose header is the first row to hold an `expected` name, or the first full one."""
+    """The header is the first row to hold an `expected` name, or else the first full one."""
     text = read_text(path)
     wanted = {heading(name) for name in expected}
     layouts = [(*_find_header(text, mark, wanted), mark) for mark in ",;\t|"]
@@ -110,7 +110,7 @@ def _find_header(text: str, delimiter: str, wanted: set[str]) -> tuple[tuple[boo
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(text.rstrip("\x1a"), None)
+    lines = io.StringIO(text.rstrip("\x1a").replace("\0", ""), None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 0
     try:

@@ -1,6 +1,7 @@
 """Read numbers and dates as people type them, and refuse to guess where that could mislead."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from typing import TypeVar
@@ -16,7 +17,7 @@ Where = Callable[[int], str]
 """Names a row and its column for a message."""
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
-_GROUPING = re.compile(r"(?<=\d)[ '\u00a0\u2009\u202f\u2019](?=\d{3})")
+_GROUPING = re.compile(r"(?<=\d)[ '\u2019](?=\d{3})")
 _NUMBER = {
     point: re.compile(
         rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:\{group}\d{{3}})+|\d+)(?:\{point}\d*)?|\{point}\d+)"
@@ -73,7 +74,7 @@ def _given(texts: Sequence[str]) -> list[str]:
 
 
 def _mostly(votes: list[bool]) -> bool:
-    return bool(votes) and sum(votes) >= 0.8 * len(votes)
+    return bool(votes) and 2 * sum(votes) > len(votes)
 
 
 def _one_reading(
@@ -101,7 +102,7 @@ def _one_reading(
 
 
 def _number(text: str, point: str) -> float | None:
-    text = _GROUPING.sub("", text.replace("\u2212", "-"))
+    text = _GROUPING.sub("", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
     if not _NUMBER[point].fullmatch(text):
         return None
     return float(text.replace("," if point == "." else ".", "").replace(point, "."))

@@ -88,7 +88,7 @@ class Confidence:
 
 
 def fit_confidence(outcomes: Outcomes, novelty: str) -> tuple[Confidence, Odds, str]:
-    """The models, each outcome's odds from models that never saw its cluster, and the score used."""
+    """The models; each outcome's odds from models that never saw its cluster; the score used."""
     parts = np.unique(outcomes.cluster, return_inverse=True)[1] % _PARTS
     tested = outcomes.judged[:, -1]
     if novelty == "auto":

@@ -37,7 +37,7 @@ class Batch:
 
 
 def batches(observations: Ints) -> Iterator[Batch]:
-    """Cut rows into batches of about `BATCH` photos, in the order of their observations' numbers."""
+    """Cut rows into batches of about `BATCH` photos, in the order of their observations."""
     order = np.argsort(observations, kind="stable")
     ordered, start = observations[order], 0
     while start < len(order):

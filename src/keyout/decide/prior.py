@@ -47,6 +47,7 @@ class Bins:
         """Bins that cover `values` [n, 2]; `width` is in bins."""
         known = values[~np.isnan(values[:, 0])]
         known = known if len(known) else np.zeros((1, 2), np.float32)
+        centres: Array
         knots, step = np.zeros(0, np.float32), 1.0
         if kind == "category":
             centres, width = _commonest(known[:, :1]), 0.1
@@ -64,7 +65,7 @@ class Bins:
         return cls(kind, knots, np.asarray(centres, np.float32), width * step)
 
     def __call__(self, values: Array) -> Array:
-        """[n, bins], of length one so that an equal value counts once; zero if missing or remote."""
+        """[n, bins], of length one so an equal value counts once; zero if missing or remote."""
         xp = namespace(values)
         offsets = _points(self.kind, self.knots, values)[:, None, :] - weights(values, self.centres)
         distances = xp.sum(offsets * offsets, axis=2) / (2 * self.width**2)

@@ -127,9 +127,9 @@ def set_dials(
     """Thresholds, deepest rank first: each rank is judged on the trials that it would be left."""
     dials = Dials(
         thresholds=np.full(taxonomy.offsets[-1], NEVER_NAMED, np.float32),
-        floor=np.float32([floor]),
-        unseen=np.float32([promise.unseen]),
-        tilt=np.float32(tilt),
+        floor=np.array([floor], np.float32),
+        unseen=np.array([promise.unseen], np.float32),
+        tilt=tilt.astype(np.float32),
         fixed=np.array([promise.threshold is not None]),
     )
     if promise.threshold is not None:

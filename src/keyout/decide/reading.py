@@ -31,7 +31,7 @@ SIGNALS = ("softmax", "logit", "energy", "margin", *NEARNESS)
 """The columns of `Reading.signals`. In each, a higher value speaks for a known species."""
 
 _CONTEXT_LIMIT = math.log(100)
-"""Context makes no taxon less than a hundredth as likely as another, so a clear photo still wins."""
+"""Context makes no taxon under a hundredth as likely as another, so a clear photo still wins."""
 _MARGIN_LIMIT = 20.0
 
 

@@ -16,7 +16,10 @@ KEPT_PATCHES = {-3: 0.6, -2: 0.35}
 
 
 class _Dinov2(nn.Module):
-    """The network for one size of photo. Subclasses map pixels [batch, 3, size, size] to vectors."""
+    """The network for one size. Subclasses map pixels [batch, 3, size, size] to embeddings."""
+
+    USUAL_PATCHES: int
+    """The patches along each side, unless another size is asked for."""
 
     def __init__(self, model: Any, size: int) -> None:
         super().__init__()
@@ -39,7 +42,7 @@ class _Dinov2(nn.Module):
 
 
 class SceneReader(_Dinov2):
-    """For tags, which may be small and anywhere: the class token, and the patches' mean and peak."""
+    """For tags, which may be small and anywhere: the class token, the patches' mean and peak."""
 
     USUAL_PATCHES = 22
 
@@ -129,7 +132,7 @@ def _linear_parts(module: nn.Module) -> list[nn.Linear]:
 
 @torch.no_grad()
 def _scaled(linear: nn.Linear, factor: Tensor) -> nn.Linear:
-    linear.weight *= factor[..., None]
+    linear.weight.mul_(factor[..., None])
     if linear.bias is not None:
-        linear.bias *= factor
+        linear.bias.mul_(factor)
     return linear

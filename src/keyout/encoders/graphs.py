@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -62,7 +63,8 @@ def _export(backbone: Backbone, example: torch.Tensor) -> onnx.ModelProto:
     model = program.model_proto
     graph = model.graph
     del graph.value_info[:]
-    for part in (model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
+    for part in parts:
         part.ClearField("metadata_props")  # stack traces, with this user's paths in them
     return model
 

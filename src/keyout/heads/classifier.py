@@ -86,8 +86,8 @@ class Classifier:
 def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:
     """Give each photo that is labelled only to genus or family the species that it resembles.
 
-    A photo that is far more like its vaguely labelled fellows than like any named species stays with
-    them: it may be of a species that no label names.
+    A photo that is far more like its vaguely labelled fellows than like any named species stays
+    with them: it may be of a species that no label names.
     """
     vague = np.unique(tips[~taxonomy.named[-1][tips]])
     if not len(vague):

@@ -138,10 +138,11 @@ def _crowding(directions: Floats) -> Floats:
 
 
 def _cohesion(means: Floats, counts: Ints) -> Floats:
-    """It follows from the length of a class's mean. A class of one photo gets the others' average."""
+    """It follows from the length of a class's mean. A class of one photo gets the average."""
     several = counts > 1
     cohesion = (counts * np.sum(means**2, axis=1) - 1) / np.maximum(counts - 1, 1)
-    return np.float32(np.where(several, cohesion, cohesion[several].sum() / max(several.sum(), 1)))
+    average = cohesion[several].sum() / max(several.sum(), 1)
+    return np.where(several, cohesion, average).astype(np.float32)
 
 
 def _even_sample(classes: Ints, rng: np.random.Generator) -> Ints:

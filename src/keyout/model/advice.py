@@ -20,8 +20,8 @@ def shortfalls(question: Question, promise: Promise, trials: Trials, dials: Dial
     if specimens < needed:
         return [
             f"An error of {error} takes about {needed} independent specimens to show, and the "
-            f"{rank} was tested on {specimens}, so the model answers less. Add {needed - specimens} "
-            "or more, or allow a larger --max-error."
+            f"{rank} was tested on {specimens}, so the model answers less. "
+            f"Add {needed - specimens} or more, or allow a larger --max-error."
         ]
     silent = taxonomy.named[-1] & (dials.thresholds[taxonomy.offsets[-2] :] >= NEVER_NAMED)
     if not silent.any():

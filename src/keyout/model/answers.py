@@ -41,7 +41,7 @@ def answer_table(
         columns["also"] = _texts(also)
     if manifest.questions:
         columns["note"] = _texts(_notes(manifest, decided.verdicts[0], dials[0]))
-    answered = pl.Series(scores.readable.any(axis=1))
+    answered = pl.Series(scores.readable.sum(axis=1) > 0)
     table = pl.DataFrame(columns).select(pl.when(answered).then(pl.all()).name.keep())
     return table.insert_column(0, _names(dataset, scores)).with_columns(
         problem=_texts(_problems(dataset, scores))

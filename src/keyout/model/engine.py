@@ -108,7 +108,7 @@ class Engine:
     def decide(self, scores: Scores, members: Floats, dials: Sequence[Dials]) -> Decided:
         """Answer for each row of `members` [observations, photos], from the photos it marks."""
         first: Ints = members.argmax(axis=1)
-        inputs = {"members": members, "context": scores.context[first]}
+        inputs: dict[str, Any] = {"members": members, "context": scores.context[first]}
         inputs |= scores.arrays | {"allowed": scores.allowed[first]}
         for index, own in enumerate(dials):
             inputs |= {f"{name}_{index}": values for name, values in vars(own).items()}

@@ -40,11 +40,7 @@ class Model:
     def __repr__(self) -> str:
         manifest = self.parts.manifest
         counts = manifest.taxon.taxonomy.counts if manifest.taxon else {}
-        traits = [
-            question.taxonomy.ranks[0] for question in manifest.questions if question.is_trait
-        ]
-        traits += [trait.name for trait in (*manifest.flags, *manifest.numbers)]
-        return f"<keyout model: taxa {counts}, traits {traits}>"
+        return f"<keyout model: taxa {counts}, traits {manifest.traits}>"
 
     @property
     def estimate(self) -> dict[str, Any]:

@@ -60,6 +60,12 @@ class Manifest:
     estimate: dict[str, Any]
 
     @property
+    def traits(self) -> list[str]:
+        """The names of the traits of every kind."""
+        categories = [q.taxonomy.ranks[0] for q in self.questions if q.is_trait]
+        return categories + [f.name for f in self.flags] + [n.name for n in self.numbers]
+
+    @property
     def taxon(self) -> Question | None:
         """The question of what the organism is. It comes first, unless there are only traits."""
         return next((question for question in self.questions if not question.is_trait), None)

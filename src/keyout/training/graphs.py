@@ -1,4 +1,4 @@
-"""Record the trained arithmetic as the model's two ONNX graphs. docs/model-file.md lists their ends."""
+"""Record the trained arithmetic as two ONNX graphs. docs/model-file.md lists their ends."""
 
 from collections.abc import Sequence
 from dataclasses import fields

@@ -1,4 +1,4 @@
-"""Fit how much to make of the head's scores, of a class being common, and of each context column."""
+"""Fit the weights of the head's scores, of a class being common, and of each context column."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from keyout.training.material import Material
 _CANDIDATES = 48
 """Only the highest-scoring tips, and the true one, enter the fit: the rest weigh nothing."""
 _WORTH_KEEPING = 3.0
-"""The log-likelihood that a column must add. One that is noise adds this about once in a hundred."""
+"""The log-likelihood that a column must add. Noise adds this about once in a hundred times."""
 _FIRST_COLUMN = 2
 _UNTESTED_TEMPERATURE = 10.0
 
