@@ -55,7 +55,7 @@ class World:
             training=Training(**training),
             method=method or Method(),
         )
-        return material, Target(taxonomy, tips, tips, is_trait=False)
+        return material, Target(taxonomy, tips, tips)
 
 
 def answer(trained, vectors, frames=1, dials=None):

@@ -42,6 +42,10 @@ class Layout:
     photos: Path | None = None
     dates: Literal["day-first", "month-first"] | None = None
 
+    def __post_init__(self) -> None:
+        if len(set(self.ranks)) < len(self.ranks):
+            raise KeyoutError(f"ranks is {listing(self.ranks)}. Name each rank once.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Training:

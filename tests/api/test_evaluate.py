@@ -62,3 +62,8 @@ def test_calibrating_on_local_photos_restores_a_broken_promise(model, fresh, tmp
     assert before["error"] > 0.1
     assert all((own["error"] or 0) <= 0.05 for own in after.values())
     assert sum(own["answered"] for own in after.values()) > 0.7
+
+
+def test_deeper_labels_than_the_model_has_are_passed_over(labelled, fresh):
+    model = keyout.train(labelled.gather_every(3), ranks="family")
+    assert keyout.evaluate(model, fresh)["accuracy"]["family"] > 0.95

@@ -27,7 +27,14 @@ def test_a_scientific_name_is_freed_of_spacing_and_authority(label):
     "label",
     [
         *("Quercus parvula shrevei", "african giant swallowtail", "an 88", "NA", "None", "001"),
-        *("Brown trout (Juvenile)", "Great blue Heron", "brown_trout", "Carabus sp. 1", "鯉"),
+        *(
+            "Brown trout (Juvenile)",
+            "Great blue Heron",
+            "brown_trout",
+            "Carabus sp. 1",
+            "Tomato leaf No. 1",
+            "鯉",
+        ),
     ],
 )
 def test_any_other_name_stays_as_written(label):

@@ -71,7 +71,7 @@ def test_a_table_that_cannot_be_used_names_the_cause(table, text, layout, messag
 def test_paths_from_another_system_are_found(table, tmp_path):
     decomposed = unicodedata.normalize("NFD", "öring")
     touch(tmp_path, f"fish/{decomposed}.JPG")
-    dataset = table("image\nfish\\öring.jpg\nC:\\Users\\x\\fish\\öring.JPG\n/mnt/a.jpg\n")
+    dataset = table("image\nfish\\öring.jpg\nC:\\Users\\x\\fish\\öring.JPG\n/no/such/a.jpg\n")
     found = [tmp_path / f"fish/{decomposed}.JPG"] * 2 + [tmp_path / "a.jpg"]
     assert all(path.samefile(source) for path, source in zip(found, dataset.sources, strict=True))
 
@@ -119,3 +119,32 @@ def test_arrays_of_any_usual_kind_are_photos():
     dataset = read([stack, np.ones((4, 4))], Layout())
     assert dataset.index["image"].to_list() == ["0", "1", "2"]
     assert all(np.all(np.asarray(source) == 255) for source in dataset.sources)
+
+
+def test_two_paths_are_never_taken_for_one_file(table):
+    with pytest.raises(KeyoutError, match="could be"):
+        table("image\n/no/site1/a.jpg\n/no/site2/a.jpg\n")
+
+
+def test_each_input_numbers_its_own_observations_and_na_is_none():
+    frame = pd.DataFrame({"image": [b"x"] * 4, "observation": ["1", "1", "NA", "NA"]})
+    assert read([frame, frame], Layout()).observations.tolist() == [0, 0, 1, 2, 3, 3, 4, 5]
+
+
+def test_a_label_column_joins_a_species_column():
+    frames = [pd.DataFrame({"image": [b"x"], name: ["cod"]}) for name in ("label", "species")]
+    assert read(frames, Layout()).lineages == [("cod",), ("cod",)]
+
+
+def test_a_folder_under_a_species_is_no_rank(tmp_path):
+    touch(tmp_path, "Salmo trutta/a.jpg", "Esox lucius/old/a.jpg")
+    dataset = read(tmp_path, Layout())
+    assert (dataset.ranks, dataset.occasion) == (("species",), "subfolder")
+
+
+def test_a_dropped_row_leaves_its_label_with_its_observation():
+    columns = {"image": [b"x"] * 3, "observation": [1, 1, 2], "label": ["cod", None, None]}
+    assert read(pd.DataFrame(columns), Layout()).select(np.array([1, 2])).lineages == [
+        ("cod",),
+        ("",),
+    ]

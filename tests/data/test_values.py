@@ -91,7 +91,7 @@ def test_a_traits_kind_shows_in_its_values_and_blank_is_not_no():
     data = dataset(
         spines=["1", "", "no"],
         mass=["2.5", "", "7"],
-        origin=["Wild", "", "wild"],
+        origin=["Wild", "", "farmed"],
         marks=["a; b", "", "b"],
     )
     traits = read_traits(data, data.cells.columns)
@@ -100,4 +100,4 @@ def test_a_traits_kind_shows_in_its_values_and_blank_is_not_no():
         traits.flags, {"spines": [1, nan, 0], "a": [1, nan, 0], "b": [1, nan, 1]}
     )
     np.testing.assert_equal(traits.numbers, {"mass": [2.5, nan, 7]})
-    assert traits.categories == {"origin": ["Wild", "", "Wild"]}
+    assert traits.categories == {"origin": ["Wild", "", "farmed"]}

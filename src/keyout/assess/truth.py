@@ -12,8 +12,7 @@ from keyout.data.lineages import Lineage, tidy
 from keyout.data.names import key, read_name
 from keyout.data.sheets import heading
 from keyout.data.taxonomy import BLANK
-from keyout.data.traits import read_categories, read_flags, read_tags
-from keyout.data.values import read_numbers
+from keyout.data.traits import read_categories, read_flags, read_measures, read_tags
 from keyout.errors import KeyoutError, listing
 from keyout.model.manifest import Flag, Manifest, Question
 
@@ -40,14 +39,16 @@ def read_truth(manifest: Manifest, dataset: Dataset) -> Truth:
     photos, observations, lineages = [], [], []
     for question in manifest.questions:
         taxonomy = question.taxonomy
-        own, shown = spread_labels(dataset, taxonomy.ranks, _lineages(question, dataset))
+        own, shown = spread_labels(
+            dataset, taxonomy.ranks, _lineages(question, dataset), taxonomy.is_trait
+        )
         photos.append(taxonomy.match(own))
         observations.append(taxonomy.match(shown))
         lineages.append(shown)
     numbers = np.full((len(dataset), len(manifest.numbers)), np.nan)
     for index, number in enumerate(manifest.numbers):
         if column := dataset.sheet.find([number.name]):
-            numbers[:, index] = read_numbers(*dataset.texts(column))
+            numbers[:, index] = read_measures(dataset, column)
     flags = _flags(manifest.flags, dataset)
     if (
         all((taxa == BLANK).all() for taxa in photos)
@@ -68,10 +69,18 @@ def _lineages(question: Question, dataset: Dataset) -> list[Lineage]:
         return [
             (value,) for value in read_categories(dataset.texts(column)[0] if column else empty)
         ]
-    columns = {_depth(question, labels): labels.to_list() for labels in dataset.labels}
+    columns: dict[int, pl.Series] = {}
+    placed = [(_depth(question, labels), labels) for labels in dataset.labels]
     for depth, rank in enumerate(ranks):  # ranks with unusual names, which the reader passed over
         if (column := dataset.sheet.find([rank])) in dataset.spare:
-            columns[depth] = dataset.texts(column)[0]
+            placed.insert(0, (depth, dataset.cells[column]))
+    if all(depth != len(ranks) - 1 for depth, _ in placed):  # flat labels that are all unseen
+        flat = [own for depth, own in placed if depth is None and own.name in ("label", "species")]
+        placed += [(len(ranks) - 1, labels) for labels in flat]
+    for place, labels in placed:
+        if place is not None:
+            first = columns.get(place, labels)
+            columns[place] = first.zip_with(first != "", labels)
     rows = zip(*(columns.get(depth, empty) for depth in range(len(ranks))), strict=True)
     return tidy(ranks, list(rows)).lineages
 
@@ -87,9 +96,7 @@ def _depth(question: Question, labels: pl.Series) -> int | None:
         )
         for depth, rank in enumerate(taxonomy.ranks)
     ]
-    if any(max(merits)):
-        return merits.index(max(merits))
-    return len(merits) - 1 if labels.name in ("label", "species") else None
+    return merits.index(max(merits)) if any(max(merits)) else None
 
 
 def _flags(flags: tuple[Flag, ...], dataset: Dataset) -> Floats:
@@ -97,13 +104,12 @@ def _flags(flags: tuple[Flag, ...], dataset: Dataset) -> Floats:
     for source in {flag.column for flag in flags}:
         own = [(index, flag) for index, flag in enumerate(flags) if flag.column == source]
         if source and (column := dataset.sheet.find([source])):
-            texts = dataset.texts(column)[0]
-            tags = {key(name): tag for name, tag in read_tags(texts).items()}
-            absent = np.array([0 if text else np.nan for text in texts])
+            found, absent = read_tags(dataset, column)
+            tags = {key(name): tag for name, tag in found.items()}
             for index, flag in own:
                 values[:, index] = tags.get(key(flag.name), absent)
             continue
         for index, flag in own:
             if column := dataset.sheet.find([flag.name]):
-                values[:, index] = read_flags(*dataset.texts(column))
+                values[:, index] = read_flags(dataset, column)
     return values

@@ -1,8 +1,8 @@
 """Which taxa occur where: a list of names, or a matrix of species by region."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,8 @@ from keyout.data.traits import FLAGS
 from keyout.errors import KeyoutError, listing
 
 _NAME_COLUMNS = ("species", "scientific_name", "binomial", "name", "taxon", "label")
-_CELLS = re.compile(r"[,;\t|]")
-_MARKS = {**FLAGS, "x": 1.0, "present": 1.0, "absent": 0.0, "": 0.0}
+_MARKS = {**FLAGS, "x": 1.0, "present": 1.0, "absent": 0.0, "": 0.0, "na": 1.0, "?": 1.0}
+"""What a matrix's cell may hold. A species is not ruled out where its presence is not known."""
 
 
 @dataclass(frozen=True)
@@ -32,32 +32,41 @@ def read_checklist(
     path: Path, region: str | None, taxonomy: Taxonomy, dataset: Dataset
 ) -> Checklist:
     """`region` is one of a matrix's columns, or the dataset's column that names one a row."""
-    lines = read_text(path).splitlines()
-    plain = {_key(line.strip(' "')) for line in lines}
-    # A list's authorities hold commas, so it is taken as lines if that finds as much as cells do.
-    cells = {_key(cell.strip(' "')) for line in lines for cell in _CELLS.split(line)}
-    if _listed(taxonomy, plain).sum() >= _listed(taxonomy, cells).sum() and not region:
-        return _from_list(path, plain, taxonomy, len(dataset))
-    sheet = read_sheet(path, _NAME_COLUMNS)
-    found = {c: _listed(taxonomy, map(_key, sheet.cells[c])).any() for c in sheet.cells.columns}
-    column = sheet.find(_NAME_COLUMNS) or max(found, key=found.__getitem__)
+    lines = [_key(line.strip(' "')) for line in read_text(path).splitlines()]
+    try:
+        sheet = read_sheet(path, _NAME_COLUMNS)
+    except KeyoutError:
+        if region:
+            raise
+        return _from_list(path, lines, taxonomy, len(dataset))  # some authorities hold commas
+    deepest = {key(tip[-1]) for tip in taxonomy.tips} - {""}
+    matches = {own.name: len(deepest.intersection(map(_key, own))) for own in sheet.cells}
+    column = sheet.find(_NAME_COLUMNS) or max(matches, key=matches.__getitem__)
     names = [_key(name) for name in sheet.cells[column]]
     marked = [
         other.name
         for other in sheet.cells.drop(column)
-        if other.str.to_lowercase().is_in(list(_MARKS)).all() and other.name.strip()
+        if other.name.strip()
+        and 2 * other.str.to_lowercase().is_in(list(_MARKS)).sum() > len(other)
     ]
-    if not marked and not region:
-        return _from_list(path, names, taxonomy, len(dataset))
-    _from_list(path, names, taxonomy, len(dataset))  # fails if the matrix is of other organisms
+    if not region and all((sheet.cells[name] == "").all() for name in marked):
+        return _from_list(path, [_key(column), *names, *lines], taxonomy, len(dataset))
+    covered = _from_list(path, names, taxonomy, 0).allowed[0]
     wanted, rows = _regions(sheet, marked, region, dataset)
-    covered = _listed(taxonomy, names)
     allowed = np.ones((len(wanted), len(taxonomy.tips)), bool)
     for row, name in zip(allowed, wanted, strict=True):
         if name:  # a matrix says nothing of the species that it has no row for
-            marks = zip(names, sheet.cells[name].str.to_lowercase(), strict=True)
-            row[:] = _listed(taxonomy, (n for n, mark in marks if _MARKS[mark])) | ~covered
+            row[:] = _listed(taxonomy, compress(names, _present(sheet, name))) | ~covered
     return Checklist(allowed | taxonomy.empty_frames, rows)
+
+
+def _present(sheet: Sheet, region: str) -> list[float]:
+    for row, mark in zip(sheet.rows, sheet.cells[region], strict=True):
+        if mark.lower() not in _MARKS:
+            raise KeyoutError(
+                f"{sheet.name}, row {row}, column {region!r}: write 0 or 1, not {mark!r}."
+            )
+    return [_MARKS[mark.lower()] for mark in sheet.cells[region]]
 
 
 def _from_list(path: Path, names: Iterable[str], taxonomy: Taxonomy, count: int) -> Checklist:
@@ -73,13 +82,13 @@ def _regions(
 ) -> tuple[list[str], Ints]:
     """The matrix's columns that are needed ("" for none), and which of them each photo uses."""
     columns = {heading(name): name for name in marked} | {"": ""}
-    region = region or (marked[0] if len(marked) == 1 else None)
     if region and heading(region) in columns:
         return [columns[heading(region)]], np.zeros(len(dataset), np.int64)
     source = dataset.sheet.find([region] if region else ["region", "country"])
     if source is None:
         raise KeyoutError(
-            f"{sheet.name} needs --region: a column of the input, or one of {listing(marked)}."
+            f"{sheet.name} needs --region: a column of the input, or one of {listing(marked)}. "
+            "If it is a plain list, remove those columns."
         )
     texts, where = dataset.texts(source)
     wanted, first, rows = np.unique(

@@ -1,5 +1,6 @@
 """What is known beside the photo: categories, numbers, seasons and places."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -15,9 +16,8 @@ from keyout.data.sheets import heading
 from keyout.data.values import look_like_dates, look_like_numbers, read_dates, read_numbers
 from keyout.errors import KeyoutError
 
-_LATITUDE = ("latitude", "lat", "decimal_latitude")
-_LONGITUDE = ("longitude", "lon", "lng", "long", "decimal_longitude")
-_PLACE = frozenset(map(heading, (*_LATITUDE, *_LONGITUDE)))
+_AXES = ({"lat", "latitude", "decimallatitude"}, {"lon", "lng", "longitude", "decimallongitude"})
+_BOTH_AXES = re.compile(r"-?\d+\.\d{2,}\D{1,6}\d+\.\d{2,}")
 _DATES = ("date", "event_date", "observed_on", "datetime", "timestamp")
 _DEGREE_DECIMALS = 1
 """Places are rounded to about 10 km on reading, so no model can hold where a rare species lives."""
@@ -41,12 +41,20 @@ class ContextColumn:
         return f"Context {self.name!r}: a {self.kind}{levels}."
 
 
+def place_axis(column: str) -> int | None:
+    """0 for a column of latitudes, 1 for one of longitudes."""
+    words = {*re.findall("[a-z]+", column.casefold()), heading(column)}
+    return 1 if words == {"long"} else next((i for i, own in enumerate(_AXES) if words & own), None)
+
+
 def context_columns(dataset: Dataset, names: Sequence[str]) -> tuple[ContextColumn, ...]:
     """Work out what each named column holds. `date` and `place` need none: EXIF has them."""
     columns: dict[ContextColumn, None] = {}
     for name in names:
         absent = dataset.sheet.find([name]) is None
-        if heading(name) in _PLACE or (absent and name in ("place", "location", "coordinates")):
+        if place_axis(name) is not None or (
+            absent and name in ("place", "location", "coordinates")
+        ):
             column = ContextColumn("place", "place")
         elif absent and name == "date":
             column = ContextColumn("date", "season")
@@ -108,7 +116,9 @@ def complete(
 
 
 def _column(dataset: Dataset, name: str) -> ContextColumn:
-    texts, _ = dataset.texts(name)
+    texts, where = dataset.texts(name)
+    for row in (row for row, text in enumerate(texts) if _BOTH_AXES.search(text)):
+        raise KeyoutError(f"{where(row)} holds coordinates. Split it into latitude and longitude.")
     if heading(name) in map(heading, _DATES) or look_like_dates(texts):
         return ContextColumn(name, "season")
     if look_like_numbers(texts):
@@ -117,7 +127,8 @@ def _column(dataset: Dataset, name: str) -> ContextColumn:
 
 
 def _places(dataset: Dataset) -> Floats:
-    names = dataset.sheet.find(_LATITUDE), dataset.sheet.find(_LONGITUDE)
+    by_axis = {place_axis(name): name for name in reversed(dataset.cells.columns)}
+    names = by_axis.get(0), by_axis.get(1)
     places = np.full((len(dataset), 2), np.nan)
     if any(names) and not all(names):
         raise KeyoutError(f"{dataset.sheet.name} needs both a latitude and a longitude column.")

@@ -21,7 +21,8 @@ class Dataset:
     Attributes:
         sources: Where each photo is.
         index: The text columns `image` (as the input gave it), `observation` and `occasion`
-            (empty where there is none), `input` (the table or folder), and the number `row`.
+            (empty where there is none), `input` (the table or folder), and the numbers `row` and
+            `part`, the input's place among several. Each input numbers its own observations.
         labels: One text column a rank, highest first, as written.
         cells: The input's own columns, as text: traits and context come from here.
         spare: Those of them that have no job yet.
@@ -58,7 +59,8 @@ class Dataset:
     @cached_property
     def observations(self) -> Ints:
         """[n]: each row's observation, numbered in order of appearance."""
-        return number(self.index["observation"])
+        name, part = self.index["observation"], self.index["part"].cast(pl.String)
+        return number((part + " " + name).zip_with(name != "", name))
 
     @cached_property
     def sheet(self) -> Sheet:
@@ -76,13 +78,19 @@ class Dataset:
         return self.cells[column].to_list(), lambda row: f"{self.where(row)}, column {column!r}"
 
     def select(self, rows: Ints) -> "Dataset":
-        """These rows alone."""
+        """These rows alone. What only a dropped row said of its observation stays with the rest."""
+        observations = pl.lit(pl.Series(self.observations))
+        given = pl.all().replace("", None)
+        filled = given.fill_null(given.drop_nulls().first().over(observations)).fill_null("")
+        labels, cells = (
+            t.select(filled)[rows] if t.width else t for t in (self.labels, self.cells)
+        )
         return replace(
             self,
             sources=[self.sources[row] for row in rows],
             index=self.index[rows],
-            labels=self.labels[rows] if self.labels.width else self.labels,
-            cells=self.cells[rows] if self.cells.width else self.cells,
+            labels=labels,
+            cells=cells,
         )
 
 
@@ -98,6 +106,7 @@ def make_index(
         observation=pl.lit("") if observations is None else observations,
         occasion=pl.lit("") if occasions is None else occasions,
         input=pl.lit(origin),
+        part=pl.lit(0),
         row=pl.lit(0, pl.Int64) if rows is None else rows,
     )
 

@@ -8,10 +8,10 @@ import numpy as np
 from keyout.arrays import Ints
 from keyout.data.dataset import Dataset
 from keyout.data.lineages import Lineage, Tidied, tidy
-from keyout.data.names import is_empty_frame, mostly_binomials
+from keyout.data.names import is_empty_frame, mixes_ranks, mostly_binomials
 from keyout.data.sheets import heading
 from keyout.data.taxonomy import BLANK, Taxonomy
-from keyout.data.traits import Traits, read_traits
+from keyout.data.traits import Traits, may_be_trait, read_traits
 from keyout.errors import KeyoutError, listing
 from keyout.options import Layout, Training
 
@@ -32,7 +32,6 @@ class Target:
     taxonomy: Taxonomy
     tips: Ints
     shown: Ints
-    is_trait: bool
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,9 @@ class Labels:
             counts = " > ".join(f"{rank} ({count:,})" for rank, count in taxonomy.counts.items())
             partly = np.sum(~taxonomy.named[-1][target.tips[target.tips != BLANK]])
             rest = f"; {partly:,} photos are labelled only to a higher rank" if partly else ""
-            lines.append(f"{'Categorical trait' if target.is_trait else 'Ranks'}: {counts}{rest}.")
+            lines.append(
+                f"{'Categorical trait' if taxonomy.is_trait else 'Ranks'}: {counts}{rest}."
+            )
         for kind, names in (("0/1", self.traits.flags), ("Numeric", self.traits.numbers)):
             lines += [f"{kind} traits: {listing(names)}."] if names else []
         return lines
@@ -99,12 +100,10 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
             f"columns with --ranks. {_columns_hint(dataset)}".strip()
         )
     for name, values in traits.categories.items():
-        if len(set(values) - {""}) < 2:
-            raise KeyoutError(f"The trait {name!r} has one value only. Leave it out.")
         targets.append(_target(dataset, [name], [(value,) for value in values], is_trait=True))
     if (
         targets
-        and not targets[0].is_trait
+        and not targets[0].taxonomy.is_trait
         and (bare := np.flatnonzero(targets[0].tips == BLANK)).size
     ):
         places = listing((dataset.where(row) for row in bare.tolist()), 3)
@@ -113,7 +112,7 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
 
 
 def spread_labels(
-    dataset: Dataset, ranks: Sequence[str], lineages: Sequence[Lineage]
+    dataset: Dataset, ranks: Sequence[str], lineages: Sequence[Lineage], is_trait: bool
 ) -> tuple[list[Lineage], list[Lineage]]:
     """Give each photo the fullest label in its observation.
 
@@ -122,29 +121,26 @@ def spread_labels(
     """
     observations = dataset.observations.tolist()
     fullest: dict[int, int] = {}
-    order = sorted(range(len(lineages)), key=lambda row: _vagueness(lineages[row]))
+    empty = [any(map(is_empty_frame, lineage)) and not is_trait for lineage in lineages]
+    vagueness = [(not any(own), no, own.count("")) for own, no in zip(lineages, empty, strict=True)]
+    order = sorted(range(len(lineages)), key=vagueness.__getitem__)
     for row in order:
         first = fullest.setdefault(observations[row], row)
         for rank, one, other in zip(ranks, lineages[first], lineages[row], strict=True):
-            if one and other and one != other and not any(map(is_empty_frame, lineages[row])):
+            if one and other and one != other and not empty[row]:
                 raise KeyoutError(
                     f"{dataset.where(row)}, column {rank!r}: {other} contradicts {one} in "
                     f"{dataset.where(first)}, of the same observation "
                     f"{dataset.index['observation'][row]!r}. Mend one, or give each its own."
                 )
     shown = [lineages[fullest[observation]] for observation in observations]
-    pairs = zip(lineages, shown, strict=True)
-    return [own if any(map(is_empty_frame, own)) else whole for own, whole in pairs], shown
-
-
-def _vagueness(lineage: Lineage) -> tuple[bool, bool, int]:
-    return not any(lineage), any(map(is_empty_frame, lineage)), lineage.count("")
+    return [(lineages if empty[row] else shown)[row] for row in range(len(shown))], shown
 
 
 def _trait_columns(dataset: Dataset, training: Training) -> list[str]:
     given = {heading(name) for name in training.context}
     if training.traits == ("all",) and not dataset.sheet.find(["all"]):
-        return [column for column in dataset.spare if heading(column) not in given]
+        return [c for c in dataset.spare if heading(c) not in given and may_be_trait(dataset, c)]
     if both := [name for name in training.traits if heading(name) in given]:
         raise KeyoutError(f"{both[0]!r} is in both --traits and --context. Choose one.")
     return list(dict.fromkeys(dataset.sheet.column(name, "traits") for name in training.traits))
@@ -153,6 +149,12 @@ def _trait_columns(dataset: Dataset, training: Training) -> list[str]:
 def _lineages(dataset: Dataset, elsewhere: set[str], add_genus: bool) -> tuple[list[str], Tidied]:
     """The ranks that hold any name, and the tidy lineages. Scientific names bring their genus."""
     columns = {r: dataset.labels[r].to_list() for r in dataset.ranks if heading(r) not in elsewhere}
+    if "split" in columns and add_genus:
+        raise KeyoutError(
+            "The folder holds a train and a test folder. Give the train folder alone."
+        )
+    if list(columns) == ["label"] and add_genus and mixes_ranks(set(columns["label"])):
+        columns = {"species": columns["label"]}
     ranks = list(columns)
     if add_genus and "genus" not in ranks and mostly_binomials(set(columns.get("species", []))):
         ranks.insert(ranks.index("species"), "genus")
@@ -166,9 +168,9 @@ def _lineages(dataset: Dataset, elsewhere: set[str], add_genus: bool) -> tuple[l
 def _target(
     dataset: Dataset, ranks: Sequence[str], lineages: Sequence[Lineage], is_trait: bool
 ) -> Target:
-    own, shown = spread_labels(dataset, ranks, lineages)
-    taxonomy = Taxonomy.of(ranks, own)
-    return Target(taxonomy, taxonomy.tips_of(own), taxonomy.tips_of(shown), is_trait)
+    own, shown = spread_labels(dataset, ranks, lineages, is_trait)
+    taxonomy = Taxonomy.of(ranks, own, is_trait)
+    return Target(taxonomy, taxonomy.tips_of(own), taxonomy.tips_of(shown))
 
 
 def _columns_hint(dataset: Dataset) -> str:

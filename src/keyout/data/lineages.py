@@ -4,14 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from keyout.data.names import LINNAEAN_RANKS, key, mostly_binomials, rank_by_ending, read_name
+from keyout.data.names import (
+    LINNAEAN_RANKS,
+    is_uninomial,
+    key,
+    mostly_binomials,
+    rank_by_ending,
+    read_name,
+)
 from keyout.errors import listing
 
 Lineage = tuple[str, ...]
 """A name for each rank, highest first; empty where it is not known."""
 
 # What R, pandas and databases write for an empty cell. Each is also somebody's real label, so it
-# counts as empty only when it turns up under several parents.
+# counts as empty only when it turns up at several ranks of a row, or under several parents.
 _EMPTY_CELL = frozenset({"na", "n/a", "nan", "null", "none"})
 
 
@@ -27,6 +34,9 @@ def tidy(ranks: Sequence[str], rows: Sequence[Lineage]) -> Tidied:
     """Merge spellings, move vague labels up a rank, fill gaps and settle conflicts."""
     counts = Counter(rows)
     names = {row: [read_name(label).text for label in row] for row in counts}
+    for lineage in names.values():
+        if sum(key(name) in _EMPTY_CELL for name in lineage) > 1:
+            lineage[:] = ["" if key(name) in _EMPTY_CELL else name for name in lineage]
     notes: list[str] = []
     _move_up(ranks, names, notes)
     for depth, rank in enumerate(ranks):
@@ -51,7 +61,7 @@ def _move_up(ranks: Sequence[str], names: _Names, notes: list[str]) -> None:
     for row, lineage in names.items():
         for depth, label in enumerate(row):
             name, above = lineage[depth], read_name(label).above
-            if depth == species and latin and name.isalpha() and name.istitle() and depth:
+            if depth == species and latin and is_uninomial(name) and depth:
                 lineage[depth], above = "", name
             if label.strip() and not lineage[depth]:
                 vague.add(label.strip())
@@ -99,7 +109,7 @@ def _derive_genera(ranks: Sequence[str], names: _Names) -> None:
     given = {lineage[species] for lineage in names.values() if lineage[genus]}
     for lineage in names.values():
         first, _, rest = lineage[species].partition(" ")
-        if first.isalpha() and first.istitle() and rest[:1].islower():
+        if is_uninomial(first) and rest[:1].islower():
             lineage[genus] = lineage[genus] or ("" if lineage[species] in given else first)
 
 

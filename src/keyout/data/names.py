@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,7 +29,7 @@ _LATIN = re.compile(
 )
 _AUTHORED = re.compile(r"(?P<name>[A-Z][a-z]+) \(?[^\W\d_a-z][^\d]*, ?(?:1[789]|20)\d\d\)?")
 # An authority has a year or an abbreviation, which "Brown trout (Juvenile)" has not.
-_CITATION = re.compile(r"\b(?:1[789]|20)\d\d\b|\w\.")
+_CITATION = re.compile(r"\b(?:1[789]|20)\d\d\b|^\D*\w\.\D*$")
 _INFRASPECIFIC = re.compile(r" (?:subsp|ssp|var|f)\. [a-z]")
 _LATIN_GENUS = re.compile(r"[A-Z][a-z]{1,}(?:[aeiosx]|um|on|er|ur|ar|or|en|il|ol|al)")
 _LATIN_EPITHET = re.compile(r"[a-z-]+(?:[aeiosxu]|um|on|er|or|ar|ur)")
@@ -92,8 +92,19 @@ def is_binomial(name: str) -> bool:
 def mostly_binomials(names: Iterable[str]) -> bool:
     """Whether these are scientific names. One alone can't tell: `Canada goose` looks Latin."""
     tidy = {key(name): name for name in sorted({read_name(n).text for n in names}, reverse=True)}
-    phrases = [name for name in tidy.values() if name and not (name.isalpha() and name.istitle())]
+    phrases = [name for name in tidy.values() if name and not is_uninomial(name)]
     return bool(phrases) and sum(map(is_binomial, phrases)) >= 0.7 * len(phrases)
+
+
+def mixes_ranks(labels: Collection[str]) -> bool:
+    """Whether these are scientific names of which some stop short: `Salmo`, or `Salmo sp.`."""
+    names = [read_name(label) for label in labels]
+    return mostly_binomials(labels) and any(n.above or is_uninomial(n.text) for n in names)
+
+
+def is_uninomial(name: str) -> bool:
+    """Whether `name` is one capitalised word, as a genus or a family is."""
+    return name.isalpha() and name.istitle()
 
 
 def rank_by_ending(name: str) -> str | None:

@@ -22,16 +22,20 @@ class Taxonomy:
     """A tree, given by its tips.
 
     Tips are sorted, so every taxon is a run of neighbouring tips. A tip that ends in empty names
-    stands for photos labelled only that far: "some Salmo". Flat labels are a tree of one rank.
+    stands for photos labelled only that far: "some Salmo". Flat labels are a tree of one rank,
+    and so are the values of a categorical trait.
     """
 
     ranks: tuple[str, ...]
     tips: tuple[Lineage, ...]
+    is_trait: bool = False
 
     @classmethod
-    def of(cls, ranks: Sequence[str], lineages: Iterable[Lineage]) -> "Taxonomy":
+    def of(
+        cls, ranks: Sequence[str], lineages: Iterable[Lineage], is_trait: bool = False
+    ) -> "Taxonomy":
         """The smallest tree that holds these lineages."""
-        return cls(tuple(ranks), tuple(sorted(set(filter(any, lineages)))))
+        return cls(tuple(ranks), tuple(sorted(set(filter(any, lineages)))), is_trait)
 
     @cached_property
     def taxa(self) -> Ints:
@@ -90,7 +94,7 @@ class Taxonomy:
     @cached_property
     def empty_frames(self) -> Bools:
         """[tips]: which stand for a frame with nothing in it."""
-        return np.array([any(map(is_empty_frame, tip)) for tip in self.tips])
+        return np.array([any(map(is_empty_frame, tip)) and not self.is_trait for tip in self.tips])
 
     @cached_property
     def species(self) -> Bools:

@@ -21,7 +21,7 @@ _STEPS = 200
 # The margin, in standard errors of the known trials and of the unseen ones, chosen on draws from
 # the reef fish's training rows and from synthetic species. Chance flatters most where few trials
 # decide: the few species that have a look-alike, and the few photos left for the higher ranks.
-_MARGIN_DEEPEST, _MARGIN_ABOVE = (0.3, 1.5), (1.0, 1.0)
+_MARGIN_DEEPEST, _MARGIN_ABOVE = (0.3, 1.5), (1.0, 1.7)
 _EXTRA_ERRORS = 1.0
 _UNRELATED_QUANTILE = 0.003
 """The share of genuine photos that is given up in order to refuse unrelated ones."""

@@ -21,11 +21,14 @@ class Question:
     """
 
     taxonomy: Taxonomy
-    is_trait: bool
     head: str
     promise: Promise
     novelty: str
     caveat: str = ""
+
+    @property
+    def is_trait(self) -> bool:
+        return self.taxonomy.is_trait
 
 
 @dataclass(frozen=True)

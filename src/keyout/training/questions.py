@@ -63,7 +63,8 @@ def train_question(material: Material, target: Target) -> Trained:
     """Cross-validate, calibrate on the held-out scores, and fit the head on everything."""
     taxonomy, training, method = target.taxonomy, material.training, material.method
     groups = material.grouping.groups
-    withhold = not target.is_trait and taxonomy.species.sum() >= FEWEST_TO_WITHHOLD
+    few = bool(taxonomy.species.sum() < FEWEST_TO_WITHHOLD)
+    withhold = not (few or taxonomy.is_trait)
     if withhold:
         folds = open_folds(taxonomy, target.tips, groups, method.folds, material.rng())
     else:
@@ -76,15 +77,13 @@ def train_question(material: Material, target: Target) -> Trained:
     promise = Promise(
         max_error=training.max_error,
         unseen=training.unseen if withhold else 0.0,
-        per_class=training.per_class or len(taxonomy.tips) < FEWEST_TO_WITHHOLD,
+        per_class=training.per_class or few,
         threshold=method.threshold,
     )
     untilted = np.array([[1.0], [0.0]]).repeat(len(taxonomy.ranks), axis=1)
     dials = set_dials(taxonomy, tried.trials, promise, best.floor, untilted)
     caveat = "" if tried.validated.any() else _no_promise(material, target)
-    question = Question(
-        taxonomy, target.is_trait, recipe.head, promise, tried.novelty if withhold else "", caveat
-    )
+    question = Question(taxonomy, recipe.head, promise, tried.novelty if withhold else "", caveat)
     rows = np.flatnonzero(target.tips >= 0)
     coded = code_context(priors if recipe.joins_context else (), material.context[rows])
     classifier = Classifier.fit(material.vectors[rows], coded, target.tips[rows], taxonomy, recipe)

@@ -48,6 +48,8 @@ def flatten(inputs: Inputs) -> list[Any]:
             return [name]
         matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207 - the pattern may be absolute
         return [match for match in matches if not is_clutter(Path(match).name)] or [name]
+    if isinstance(inputs, pl.LazyFrame):
+        return [inputs.collect()]
     one_photo = isinstance(inputs, Image.Image | bytes) or (
         isinstance(inputs, np.ndarray) and inputs.ndim in (2, 3) and inputs.dtype != object
     )
@@ -88,12 +90,14 @@ def _read_one(item: Any, layout: Layout) -> Dataset:
 
 def _join(parts: Sequence[Dataset]) -> Dataset:
     heights = [len(part) for part in parts]
-    labels = stack([part.labels for part in parts], heights)
+    named = any("species" in part.ranks for part in parts)
+    flat = {"label": "species"} if named else {}  # two names for the same deepest rank
+    labels = stack([part.labels.rename(flat, strict=False) for part in parts], heights)
     if all(rank in LINNAEAN_RANKS for rank in labels.columns):
         labels = labels.select(sorted(labels.columns, key=LINNAEAN_RANKS.index))
     return Dataset(
         sources=[source for part in parts for source in part.sources],
-        index=pl.concat([part.index for part in parts]),
+        index=pl.concat(part.index.with_columns(part=pl.lit(n)) for n, part in enumerate(parts)),
         labels=labels,
         cells=stack([part.cells for part in parts], heights),
         spare=tuple(dict.fromkeys(column for part in parts for column in part.spare)),

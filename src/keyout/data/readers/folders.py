@@ -17,7 +17,8 @@ _CLUTTER = frozenset(
     {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "__pycache__", "$recycle.bin"}
     | {"#recycle", "system volume information"}
 )
-_OCCASIONS = ("deployment", "video", "day")
+_OCCASIONS = ("deployment", "video", "day", "subfolder")
+_SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test"})
 
 
 def is_clutter(name: str) -> bool:
@@ -53,8 +54,8 @@ def read_folder(root: Path, layout: Layout) -> Dataset:
         index=make_index(
             [printable(path) for path, _ in photos],
             str(root),
-            observations=_observations(cells, observation) if observation else None,
-            occasions=cells[occasion] if occasion else None,
+            observations=_within(cells, observation) if observation else None,
+            occasions=_within(cells, occasion) if occasion else None,
         ),
         labels=cells.select(level for level in levels if level not in (observation, occasion)),
         cells=cells,
@@ -82,8 +83,10 @@ def _walk(
             yield entry.path, above
 
 
-def _observations(cells: pl.DataFrame, level: str) -> pl.Series:
-    """Every class may have its own `fish-1`, so an observation is named by its whole path."""
+def _within(cells: pl.DataFrame, level: str) -> pl.Series:
+    """Every class may have its own `fish-1`, so such a folder is named by its whole path."""
+    if level in _OCCASIONS[:-1]:  # but a day is the same day under any class
+        return cells[level]
     path = pl.concat_str(cells.columns[: cells.columns.index(level) + 1], separator="/")
     return cells.select(pl.when(pl.col(level) != "").then(path).otherwise(pl.lit(""))).to_series()
 
@@ -91,6 +94,11 @@ def _observations(cells: pl.DataFrame, level: str) -> pl.Series:
 def _guess_ranks(columns: Sequence[Sequence[str]]) -> tuple[str, ...]:
     """The lowest Linnaean ranks, skipping any that the names' endings show to be left out."""
     distinct = [set(filter(None, column)) for column in columns]
+    if len(distinct) > 1 and {name.casefold() for name in distinct[0]} <= _SPLITS:
+        return ("split", *_guess_ranks(columns[1:]))
+    for depth in range(1, len(distinct)):
+        if mostly_binomials(distinct[depth - 1]):  # what lies under a species may be one specimen
+            return (*_guess_ranks(columns[:depth]), "subfolder")
     if len(distinct) == 1 and not mostly_binomials(distinct[0]):
         return ("label",)
     ranks: list[str] = []

@@ -4,6 +4,8 @@ import os
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
+from keyout.errors import KeyoutError
+
 
 class Finder:
     """Looks for files under one root, listing each folder once at most."""
@@ -11,6 +13,7 @@ class Finder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._listings: dict[Path, dict[str, list[str]]] = {}
+        self._claims: dict[Path, PureWindowsPath] = {}
 
     def __call__(self, written: str) -> tuple[str, bool]:
         """The path of the file, and whether it is there."""
@@ -22,8 +25,14 @@ class Finder:
         foreign = PureWindowsPath(written)
         parts = foreign.parts[1:] if foreign.anchor else foreign.parts
         # An absolute path from another computer ends in the part that was copied to this one.
-        for start in range(len(parts) if foreign.anchor else 1):
+        copied = foreign.anchor and not Path(foreign.parent.as_posix()).exists()
+        for start in range(len(parts) if copied else 1):
             if found := self._walk(parts[start:]):
+                if start and self._claims.setdefault(found, foreign) != foreign:
+                    raise KeyoutError(
+                        f"{found} could be {self._claims[found]} or {foreign}. "
+                        "Write the paths relative to the table, or to --photos."
+                    )
                 return str(found), True
         return plain, False
 

@@ -14,6 +14,7 @@ from keyout.data.photos import Source
 from keyout.data.readers.loose import as_source
 from keyout.data.readers.paths import Finder
 from keyout.data.sheets import Sheet, heading, read_sheet
+from keyout.data.values import is_missing
 from keyout.errors import KeyoutError, listing
 from keyout.options import Layout
 
@@ -51,13 +52,13 @@ def read_frame(frame: Any, layout: Layout) -> Dataset:
 
 
 def _is_pixels(value: Any) -> bool:
-    return isinstance(value, Image.Image | np.ndarray | bytes)
+    return isinstance(value, Image.Image | bytes) or getattr(value, "ndim", 0) > 1
 
 
 def _text(value: Any, row: int) -> str:
     if _is_pixels(value):
         return str(row)
-    if isinstance(value, list | tuple | set | pl.Series):
+    if isinstance(value, list | tuple | set | pl.Series | np.ndarray):
         return "; ".join(map(str, value))
     if isinstance(value, float | np.floating):  # pandas turns a column with a gap into floats
         return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
@@ -112,8 +113,8 @@ def _dataset(sheet: Sheet, image: str, sources: list[Source], layout: Layout) ->
             cells[image],
             sheet.name,
             sheet.rows,
-            cells[observation] if observation else None,
-            cells[occasion] if occasion else None,
+            _identifiers(cells[observation]) if observation else None,
+            _identifiers(cells[occasion]) if occasion else None,
         ),
         labels=pl.DataFrame({rank: cells[column] for rank, column in ranks.items()}),
         cells=cells,
@@ -121,6 +122,11 @@ def _dataset(sheet: Sheet, image: str, sources: list[Source], layout: Layout) ->
         occasion=occasion or "",
         notes=(f"{sheet.name}: {len(sources):,} rows; {'; '.join(found)}.",),
     )
+
+
+def _identifiers(cells: pl.Series) -> pl.Series:
+    """Rows that all say `NA` have nothing in common."""
+    return cells.replace(dict.fromkeys(filter(is_missing, cells.unique()), ""))
 
 
 def _rank_columns(sheet: Sheet, layout: Layout) -> dict[str, str]:
