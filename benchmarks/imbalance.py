@@ -76,7 +76,7 @@ def losses(data: Path) -> None:
 
     methods = [Method(loss=a, sampler=b) for a in get_args(LossName) for b in get_args(SamplerName)]
     header = "loss", "sampler", "outputs", "VOC", "long tail", "its rare labels", "mean"
-    show(header, map(measure, [*methods, Method(loss="plain", outputs="softmax")]))
+    show(header, map(measure, [*methods, Method(loss="plain", sampler="none", outputs="softmax")]))
 
 
 if __name__ == "__main__":

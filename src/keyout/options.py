@@ -110,7 +110,7 @@ class Method:
     loss: LossName | None = None
     positive_weight: float = 0.5
     outputs: Literal["sigmoid", "softmax"] = "sigmoid"
-    sampler: SamplerName = "none"
+    sampler: SamplerName | None = None
 
     def __post_init__(self) -> None:
         _check("size", self.size, 28, 1024)

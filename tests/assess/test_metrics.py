@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from keyout.assess.metrics import average_precision, interval, macro_f1
+from keyout.assess.metrics import average_precision, interval, macro_f1, surely_positive
 from keyout.assess.open_set import Curve
 from keyout.decide.logistic import auroc
 
@@ -37,3 +37,9 @@ def test_intervals_cover_the_truth_though_errors_come_in_groups(groups, each):
         widths.append(high - low)
     assert np.mean(covered) > 0.92
     assert np.mean(widths) < 0.2
+
+
+def test_a_clear_gain_on_each_of_two_days_is_not_called_chance():
+    days = np.repeat([0, 1], 20)
+    assert surely_positive(np.repeat([0.6, 0.8], 20), days)
+    assert not surely_positive(np.repeat([-0.1, 0.3], 20), days)

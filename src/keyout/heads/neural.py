@@ -1,7 +1,7 @@
 """Heads trained by gradient descent: a linear layer, or one hidden layer before it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,13 +12,15 @@ from keyout.arrays import Array, Floats, dot, namespace, weights
 from keyout.heads.contract import Examples, Head
 from keyout.imbalance.losses import Loss, as_logits
 from keyout.imbalance.samplers import SAMPLERS
-from keyout.options import Method
+from keyout.options import LossName, Method, SamplerName
 
-# Chosen by cross-validation on Pascal VOC's and the reef fish's training rows.
+# On Pascal VOC these match a logistic regression fitted to convergence, in a second or two.
 _BATCH, _FEWEST_STEPS, _FEWEST_EPOCHS = 256, 300, 5
 _RATE, _DECAY, _DROPOUT = 0.1, 0.3, 0.2
 _HIDDEN = 512
-FLAG_LOSS = "plain"
+_FLAG_LOSS: LossName = "distribution"
+_FLAG_SAMPLER: SamplerName = "ml-ros"
+"""The best of benchmarks/imbalance.py."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ def fit_mlp(examples: Examples) -> Head:
 
 def fit_flags(raw: Floats, labels: Floats, hidden: bool, method: Method, seed: int) -> Network:
     """Log-odds for many 0/1 `labels` [n, labels], of which any may be NaN."""
-    loss = _label_loss(labels, method.loss or FLAG_LOSS, method)
+    loss = _label_loss(labels, method.loss or _FLAG_LOSS, method)
+    method = replace(method, sampler=method.sampler or _FLAG_SAMPLER)
     return _train(raw, labels, (_HIDDEN,) if hidden else (), loss, method, seed)
 
 
@@ -93,7 +96,7 @@ def _train(
     steps = max(_FEWEST_STEPS, _FEWEST_EPOCHS * len(raw) // _BATCH)
     step = 0
     while step < steps:
-        sample = SAMPLERS[method.sampler](labels, rng)
+        sample = SAMPLERS[method.sampler or "none"](labels, rng)
         for start in range(0, len(sample.rows), _BATCH)[: steps - step]:
             x = inputs[sample.rows[start : start + _BATCH]]
             for depth, (matrix, bias) in enumerate(zip(matrices, biases, strict=True)):

@@ -13,7 +13,8 @@ from keyout.heads.contract import Examples, Head
 from keyout.heads.space import Placed
 
 _COMPONENTS = 64
-"""Trees split on one feature at a time, so they get the embedding's main directions."""
+"""Trees split on one feature at a time, so they get the embedding's main directions: fewer
+for a small set, whose minor directions are noise."""
 _FOREST_TREES = 200
 _BOOSTING = {"max_depth": 4, "eta": 0.2, "rounds": 60}
 BOOSTING_GRID = [
@@ -73,7 +74,9 @@ class Components:
     def fit(cls, raw: Floats) -> "Components":
         centre = raw.mean(axis=0)
         directions = np.linalg.eigh((raw - centre).T @ (raw - centre))[1][:, ::-1]
-        return cls(centre, np.ascontiguousarray(directions[:, : min(_COMPONENTS, len(raw))]))
+        return cls(
+            centre, np.ascontiguousarray(directions[:, : min(_COMPONENTS, 4 + len(raw) // 5)])
+        )
 
     def __call__(self, raw: Array, context: Array) -> Array:
         main = dot(raw - weights(raw, self.centre), weights(raw, self.directions))

@@ -11,10 +11,14 @@ def imbalance_ratios(labels: Floats) -> Floats:
     return counts.max() / np.where(counts > 0, counts, np.nan)
 
 
+def mean_ratio(labels: Floats) -> float:
+    """MeanIR, over the labels that occur."""
+    return float(np.nanmean(imbalance_ratios(labels))) if np.any(labels == 1) else 1.0
+
+
 def rare_labels(labels: Floats) -> Bools:
     """[labels]: the minority labels, whose IRLbl is above the mean."""
-    ratios = imbalance_ratios(labels)
-    return ratios > np.nanmean(ratios)
+    return imbalance_ratios(labels) > mean_ratio(labels)
 
 
 def row_scumble(labels: Floats) -> Floats:
@@ -28,10 +32,9 @@ def row_scumble(labels: Floats) -> Floats:
 
 def summarise(labels: Floats) -> dict[str, float]:
     """MeanIR, MaxIR, cardinality and SCUMBLE."""
-    ratios = imbalance_ratios(labels)
     return {
-        "mean_ir": float(np.nanmean(ratios)),
-        "max_ir": float(np.nanmax(ratios)),
+        "mean_ir": mean_ratio(labels),
+        "max_ir": float(np.nanmax(imbalance_ratios(labels))),
         "cardinality": float(np.sum(labels == 1, axis=1).mean()),
         "scumble": float(row_scumble(labels).mean()),
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from keyout.arrays import Floats, Ints
-from keyout.imbalance.measures import imbalance_ratios, rare_labels, row_scumble
+from keyout.imbalance.measures import mean_ratio, rare_labels, row_scumble
 
 _CLONED = 0.1
 """ML-ROS adds a tenth more rows, as its authors do."""
@@ -27,7 +27,7 @@ def unchanged(labels: Floats, rng: np.random.Generator) -> Sample:
 
 def ml_ros(labels: Floats, rng: np.random.Generator) -> Sample:
     """Clone rows of each minority label in turn, until it is no longer rare or the room is used."""
-    mean_ratio = np.nanmean(imbalance_ratios(labels))
+    usual = mean_ratio(labels)
     counts = np.sum(labels == 1, axis=0)
     bags = [(j, np.flatnonzero(labels[:, j] == 1)) for j in np.flatnonzero(rare_labels(labels))]
     rows = list(range(len(labels)))
@@ -35,7 +35,7 @@ def ml_ros(labels: Floats, rng: np.random.Generator) -> Sample:
         label, bag = bags.pop(0)
         rows.append(rng.choice(bag))
         counts += labels[rows[-1]] == 1
-        if counts.max() / counts[label] > mean_ratio:
+        if counts.max() / counts[label] > usual:
             bags.append((label, bag))
     return _shuffled(np.array(rows), labels[rows], rng)
 
