@@ -22,9 +22,7 @@ def cases(count, seed):
     rng = np.random.RandomState(seed)  # NumPy keeps this generator's stream fixed for good
     kind = np.arange(count) % 6
     colours = np.array([[2, 0, 0], [2, 1, 0], [0, 2, 0], [0, 2, 1], [0, 0, 2], [1, 0, 2]]) * 90
-    pixels = (
-        colours[kind, None, None] + rng.randint(0, 60, (count, 1, 1, 3)) + np.zeros((32, 32, 3))
-    )
+    pixels = colours[kind, None, None] + rng.randint(0, 75, (count, 32, 32, 3))
     return pl.DataFrame(
         {
             "image": pl.Series(list(pixels.astype(np.uint8)), dtype=pl.Object),
