@@ -88,9 +88,9 @@ def two_classes(data: Path) -> None:
 
 
 def precision(data: Path) -> None:
-    """Top-1 on the test photos, by arithmetic and size"""
+    """Top-1 on the test photos, by arithmetic"""
     train = table(data, "reef-fish/train.csv")
-    choices: list[dict[str, Any]] = [{}, {"precision": "fp32"}, {"size": 154}]
+    choices: list[dict[str, Any]] = [{}, {"precision": "fp32"}]
     show(("options", *RANKS), ([c or "default", *top_one(data, train, **c)] for c in choices))
 
 

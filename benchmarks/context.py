@@ -1,5 +1,6 @@
 """Observations, occasions and context."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,14 @@ CONTEXT = ["date", "length_mm"]
 
 
 def by_video(frames: pl.DataFrame, per_frame: bool = False, **options: Any) -> float:
-    """The share that is right over five folds of whole videos, each trained from scratch."""
+    """The share that is right over five folds of whole videos, each trained from scratch.
+
+    With 149 fish the luck of the split moves this by three points, so it is dealt three times.
+    """
     right = []
-    folds = StratifiedGroupKFold(5, shuffle=True, random_state=0)
-    for train, test in folds.split(frames, frames["species"], frames["video"]):
+    deals = (StratifiedGroupKFold(5, shuffle=True, random_state=seed) for seed in range(3))
+    splits = (deal.split(frames, frames["species"], frames["video"]) for deal in deals)
+    for train, test in chain.from_iterable(splits):
         held = frames[test].drop("observation") if per_frame else frames[test]
         truth = held if per_frame else held.unique("observation", maintain_order=True)
         answers = keyout.train(frames[train], **options).identify(held)
