@@ -51,7 +51,9 @@ def losses(data: Path) -> None:
     """Every loss and sampler: mAP on a held-out third of the training rows, mean of three seeds"""
     frame = table(data, "voc/train.csv")
     labels = frame.drop("image").cast(pl.Float32).to_numpy()
-    encoders = [get_encoder(request) for request in encoder_requests(Training(), Method(), True)]
+    encoders = [
+        get_encoder(request) for request in encoder_requests(Training(), Method(), labels.shape[1])
+    ]
     photos = Embeddings.of(embed(encoders, frame["image"]), len(frame), encoders[0].spec.width)
     vectors = unit(photos.vectors)
 

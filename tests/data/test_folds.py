@@ -47,4 +47,4 @@ def test_the_camera_and_day_group_photos_when_no_column_does():
     dataset = Dataset([""] * 6, make_index([""] * 6, ""))
     grouping = group_photos(dataset, [*captures, Capture(), Capture()], np.arange(6))
     assert grouping.groups.tolist() == [0, 0, 1, 2, 3, 4]
-    assert grouping.description == "each camera and day"
+    assert grouping.description == "Folds keep together each camera and day."

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from keyout.decide.promise import Promise, set_dials
+from keyout.decide.promise import Promise, set_dials, similarity_floor
 from keyout.options import Method
 from keyout.training import questions
 from keyout.training.questions import train_question
@@ -142,3 +142,9 @@ def test_a_fixed_threshold_is_held_against_the_softmax(draws):
 
 def test_sixty_specimens_show_five_percent():
     assert Promise(0.05, 0).specimens_needed == 59
+
+
+def test_junk_among_the_training_photos_does_not_lower_the_bar_for_unrelated_ones():
+    genuine = np.linspace(0.8, 0.88, 200)
+    assert similarity_floor(genuine) == 0.8
+    assert 0.55 < similarity_floor(np.append(genuine, [0.2, 0.3])) < 0.8

@@ -63,8 +63,8 @@ def train(data: Inputs, *, output: StrPath | None = None, **options: Any) -> Tra
     if len(labels.notes) > _NOTES_SHOWN:
         say(f"The report lists {len(labels.notes) - _NOTES_SHOWN:,} more changes to the labels.")
 
-    tags_only = bool(labels.traits.flags) and not labels.targets
-    encoders = tuple(map(get_encoder, encoder_requests(training, method, tags_only)))
+    tags = 0 if labels.targets else len(labels.traits.flags)
+    encoders = tuple(map(get_encoder, encoder_requests(training, method, tags)))
     stream = track(embed(encoders, dataset.sources, exif=True), "Looking at photos", len(dataset))
     photos = Embeddings.of(stream, len(dataset), sum(encoder.spec.width for encoder in encoders))
     skipped = [(dataset.index["image"][r], why) for r, why in enumerate(photos.problems) if why]
@@ -74,12 +74,13 @@ def train(data: Inputs, *, output: StrPath | None = None, **options: Any) -> Tra
             raise KeyoutError(f"No photo could be read, {first}. Check the files.")
         say(f"Skipped {len(skipped):,} photos that could not be read, {first}.")
         rows = np.flatnonzero(photos.readable)
-        dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
+        dataset, photos = dataset.select(rows), photos.select(rows)
         labels = read_labels(dataset, layout, training)
+        given = read_context(dataset, columns, layout.dates)
 
     vectors = unit(photos.vectors)
     grouping = group_photos(dataset, photos.captures, find_copies(vectors, photos.sketches))
-    say(f"Folds keep together {grouping.description}.")
+    say(grouping.description)
     context = complete(given, columns, photos.captures, dataset.observations)
     material = Material(vectors, dataset.observations, grouping, columns, context, training, method)
     clashes = labels.conflicting_copies(dataset, grouping.copies)

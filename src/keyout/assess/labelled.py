@@ -16,7 +16,7 @@ from keyout.data.dataset import Dataset
 from keyout.data.groups import Grouping, find_copies, group_photos
 from keyout.data.taxonomy import BLANK
 from keyout.decide.answer import Dials
-from keyout.decide.promise import LONE_PHOTOS, USUAL
+from keyout.decide.trials import LONE_PHOTOS, USUAL
 from keyout.decide.verdict import Verdict
 from keyout.encoders.embed import Embeddings
 from keyout.errors import KeyoutError

@@ -18,6 +18,7 @@ from keyout.data.photos import Capture
 _COPY, _VARIANT = (0.998, 0.88), (0.98, 0.95)
 _WINDOW = 2048
 _ORDERINGS = 4
+_UNGROUPED = "Nothing groups the photos, so each counts as a specimen of its own."
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Grouping:
         copies: [n], equal for a photo and its near-duplicates.
         specimens: [n], equal within an observation and its copies: one independent witness.
         groups: [n], equal within an occasion too. A fold holds whole groups.
-        description: What was kept together, to follow the words "folds keep together".
+        description: What was kept together, in a sentence or two.
         occasion: What the occasions are, if they were used.
     """
 
@@ -50,13 +51,13 @@ def group_photos(dataset: Dataset, captures: Sequence[Capture], copies: Ints) ->
         days = [f"{c.camera} {c.time.date()}" if c.time else "" for c in captures]
         occasions, occasion = pl.Series(days), "camera and day" if any(days) else ""
     groups = join(specimens, number(occasions))
-    description = " and ".join(kept) or "nothing: each photo counts as a specimen of its own"
+    remark = ""
     if occasion and not groups.any():
-        description += f". All photos share one {occasion}, so the figures hold for that one alone"
-        return Grouping(copies, specimens, specimens, description, "")
-    if occasion:
-        description = " and ".join([f"each {occasion}", *kept])
-    return Grouping(copies, specimens, groups, description, occasion)
+        remark = f" All photos share one {occasion}, so the figures hold for that one alone."
+        groups, occasion = specimens, ""
+    kept = [f"each {occasion}", *kept] if occasion else kept
+    description = f"Folds keep together {' and '.join(kept)}." if kept else _UNGROUPED
+    return Grouping(copies, specimens, groups, description + remark, occasion)
 
 
 def find_copies(vectors: Floats, sketches: Ints) -> Ints:

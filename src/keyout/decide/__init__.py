@@ -5,5 +5,6 @@ prior       context -> a factor on each taxon's probability
 reading     scores -> probabilities, the best lineage, and signs of novelty
 confidence  those signs -> the odds that each rank is right
 answer      odds and thresholds -> the rank to answer at
-promise     held-out trials -> thresholds
+trials      how held-out photos turned out
+promise     those trials -> thresholds
 """

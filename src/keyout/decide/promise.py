@@ -8,13 +8,10 @@ import numpy as np
 from keyout.arrays import Bools, Floats, Ints, rows_of
 from keyout.data.taxonomy import BLANK, Taxonomy
 from keyout.decide.answer import UNKNOWN, Dials, choose_depth, confidences
-from keyout.decide.confidence import Odds
-from keyout.decide.reading import Reading
+from keyout.decide.trials import Trials
 
 NEVER_NAMED = 2.0
 """A threshold that no confidence reaches."""
-USUAL, LONE_PHOTOS, NO_CONTEXT = range(3)
-"""The settings of trials: as in the training data; each photo alone; with the context missing."""
 _EVEN_ODDS = 0.5
 """No answer is given that is likelier wrong than right, however much error is left to spend."""
 _STEPS = 200
@@ -23,8 +20,10 @@ _STEPS = 200
 # decide: the few species that have a look-alike, and the few photos left for the higher ranks.
 _MARGIN_DEEPEST, _MARGIN_ABOVE = (0.3, 1.5), (1.0, 1.7)
 _EXTRA_ERRORS = 1.0
-_UNRELATED_QUANTILE = 0.003
-"""The share of genuine photos that is given up in order to refuse unrelated ones."""
+_GIVEN_UP = 0.003, 0.05
+"""The least and the most of the genuine photos that are given up to refuse unrelated ones."""
+_FENCE = 3.0
+"""Tukey's fence for far outliers, in interquartile ranges."""
 
 
 @dataclass(frozen=True)
@@ -48,77 +47,14 @@ class Promise:
         return math.ceil(math.log(0.05) / math.log(1 - self.max_error))
 
 
-@dataclass(frozen=True)
-class Witnesses:
-    """Where each trial came from: [n] each. `row` is its first photo, `label` its true class."""
-
-    row: Ints
-    label: Ints
-    group: Ints
-    specimen: Ints
-    setting: Ints
-
-
-@dataclass(frozen=True)
-class Trials:
-    """Labelled photos and observations, each read by a model that had not seen it.
-
-    Attributes:
-        truth, best: [n, ranks] taxa; p: [n, ranks]; similarity: [n]; the rest of `Odds`.
-        known: [n], false where the model had no photo of the species.
-        cluster: [n], equal where errors come together: an occasion or, below zero, an unseen
-            species.
-        specimen: [n], equal for trials of one animal.
-        setting: [n], the use of the model that a trial stands for. The promise holds in each.
-    """
-
-    truth: Ints
-    best: Ints
-    p: Floats
-    similarity: Floats
-    odds_known: Floats
-    odds_if_known: Floats
-    odds_if_unseen: Floats
-    known: Bools
-    cluster: Ints
-    specimen: Ints
-    setting: Ints
-
-    @classmethod
-    def of(
-        cls, reading: Reading, odds: Odds, truth: Ints, known: Bools, witnesses: Witnesses
-    ) -> "Trials":
-        """Trials of these readings. Photos of one unseen species tend to fail together."""
-        species = np.unique(witnesses.label, return_inverse=True)[1]
-        return cls(
-            truth.astype(np.int32),
-            reading.best.astype(np.int32),
-            reading.p,
-            reading.similarity,
-            odds.known,
-            odds.if_known,
-            odds.if_unseen,
-            known,
-            np.where(known, witnesses.group, -1 - species).astype(np.int32),
-            witnesses.specimen.astype(np.int32),
-            witnesses.setting.astype(np.int8),
-        )
-
-    @property
-    def odds(self) -> Odds:
-        return Odds(self.odds_known, self.odds_if_known, self.odds_if_unseen)
-
-    def weights(self, unseen: float) -> Floats:
-        """[n]: weights under which the unseen trials make up the share `unseen`."""
-        known, others = self.known.sum(), (~self.known).sum()
-        return np.where(self.known, 1.0, unseen / (1 - unseen) * max(known, 1) / max(others, 1))
-
-
 def similarity_floor(similarity: Floats) -> float:
     """The similarity under which a photo is taken to show something else entirely."""
     if not len(similarity):
         return 0.0
-    return float(np.quantile(similarity, _UNRELATED_QUANTILE, method="lower"))
+    # A few junk photos among the training photos must not drag it down to where anything passes.
+    low, high = np.quantile(similarity, [0.25, 0.75])
+    limits = np.quantile(similarity, _GIVEN_UP, method="lower")
+    return float(np.clip(low - _FENCE * (high - low), *limits))
 
 
 def set_dials(

@@ -3,7 +3,8 @@
 import numpy as np
 
 from keyout.decide.answer import Dials
-from keyout.decide.promise import NEVER_NAMED, Promise, Trials
+from keyout.decide.promise import NEVER_NAMED, Promise
+from keyout.decide.trials import Trials
 from keyout.errors import listing
 from keyout.model.manifest import Question
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from keyout.arrays import Floats
-from keyout.decide.promise import USUAL, Promise, Trials
+from keyout.decide.promise import Promise
+from keyout.decide.trials import USUAL, Trials
 
 _FEWEST = 10
 _STANDARD_ERRORS = 3.0

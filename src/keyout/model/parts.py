@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from keyout.arrays import Ints
 from keyout.decide.answer import Dials
-from keyout.decide.promise import Trials
+from keyout.decide.trials import Trials
 from keyout.encoders.encoder import Encoder
 from keyout.errors import KeyoutError, first_line
 from keyout.files import StrPath, replacing

@@ -13,7 +13,8 @@ from keyout.assess.traits import flag_figures, number_figures
 from keyout.data.dataset import Dataset
 from keyout.data.labels import Labels
 from keyout.decide.answer import Dials
-from keyout.decide.promise import LONE_PHOTOS, USUAL, replay
+from keyout.decide.promise import replay
+from keyout.decide.trials import LONE_PHOTOS, USUAL
 from keyout.encoders.encoder import Encoder
 from keyout.errors import listing
 from keyout.model.advice import shortfalls

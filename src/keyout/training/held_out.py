@@ -10,8 +10,8 @@ from keyout.data.folds import Fold
 from keyout.data.labels import Target
 from keyout.decide.pooling import batches
 from keyout.decide.prior import ColumnPrior, code_context
-from keyout.decide.promise import LONE_PHOTOS, NO_CONTEXT, USUAL
 from keyout.decide.reading import Evidence
+from keyout.decide.trials import LONE_PHOTOS, NO_CONTEXT, USUAL
 from keyout.heads.classifier import Classifier, Recipe
 from keyout.progress import track
 from keyout.training.material import Material

@@ -9,7 +9,8 @@ from keyout.assess.labelled import Judged
 from keyout.data.taxonomy import BLANK, UNSEEN
 from keyout.decide.answer import Dials
 from keyout.decide.logistic import fit_platt
-from keyout.decide.promise import USUAL, Promise, Trials, Witnesses, set_dials, similarity_floor
+from keyout.decide.promise import Promise, set_dials, similarity_floor
+from keyout.decide.trials import USUAL, Trials, Witnesses
 from keyout.model.parts import Parts
 
 

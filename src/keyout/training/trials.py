@@ -10,8 +10,8 @@ from keyout.assess.metrics import places
 from keyout.data.labels import Target
 from keyout.data.taxonomy import BLANK
 from keyout.decide.confidence import Confidence, Outcomes, fit_confidence
-from keyout.decide.promise import LONE_PHOTOS, NO_CONTEXT, USUAL, Trials, Witnesses
 from keyout.decide.reading import SIGNALS, Reader, Reading
+from keyout.decide.trials import LONE_PHOTOS, NO_CONTEXT, USUAL, Trials, Witnesses
 from keyout.heads.space import OF_THE_FIT
 from keyout.training.held_out import HeldOut
 from keyout.training.material import Material
