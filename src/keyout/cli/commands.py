@@ -26,7 +26,7 @@ def _flags(options: type, group: str) -> Any:
     """Flags for the fields of `options`. Each is None unless given, so a config file can set it."""
     optional = [(part.name, cast(Any, part.type) | None, None) for part in fields(options)]
     twin = make_dataclass(options.__name__, optional, kw_only=True)
-    twin.__doc__ = options.__doc__
+    twin.__doc__, twin.__module__ = options.__doc__, options.__module__
     return Annotated[twin | None, Parameter(name="*", group=group)]
 
 

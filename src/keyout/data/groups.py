@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from keyout.arrays import Floats, Ints, unit
 from keyout.data.dataset import Dataset, number
 from keyout.data.photos import Capture
+from keyout.errors import listing
 
 # Cosines of sketches and of embeddings. A resized or recompressed copy passes the first pair, and
 # a retouched one or the next frame of a burst the second. Two fish laid out alike on one background
@@ -56,7 +57,7 @@ def group_photos(dataset: Dataset, captures: Sequence[Capture], copies: Ints) ->
         remark = f" All photos share one {occasion}, so the figures hold for that one alone."
         groups, occasion = specimens, ""
     kept = [f"each {occasion}", *kept] if occasion else kept
-    description = f"Folds keep together {' and '.join(kept)}." if kept else _UNGROUPED
+    description = f"Folds keep together {listing(kept)}." if kept else _UNGROUPED
     return Grouping(copies, specimens, groups, description + remark, occasion)
 
 
