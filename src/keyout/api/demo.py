@@ -12,7 +12,7 @@ from keyout.files import StrPath
 from keyout.progress import say
 
 _EACH = 20
-_NEVER_SEEN = ("Fictipiscis flava", "Nugapinna rubra", "Fictastra caerulea")
+_NEVER_SEEN = ("Fictipiscis flava", "Nugapinna rubra")
 
 
 def demo(output: StrPath | None = None) -> pl.DataFrame:
