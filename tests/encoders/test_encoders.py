@@ -38,6 +38,18 @@ def tiny_vit(tmp_path_factory):
     return str(folder)
 
 
+@pytest.fixture(scope="module")
+def tiny_siglip(tmp_path_factory):
+    from transformers import SiglipConfig, SiglipModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = SiglipConfig(text_config=sizes, vision_config=sizes | {"image_size": 64})
+    folder = tmp_path_factory.mktemp("tiny-siglip")
+    SiglipModel(config).save_pretrained(folder)
+    return str(folder)
+
+
 @pytest.fixture
 def counted(model, tmp_path, monkeypatch):
     """Embeds with an empty cache, and says how many photos went through the network."""
@@ -54,10 +66,10 @@ def counted(model, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "size"), [(DINOV2, None), ("timm/resnet18.a1_in1k", 96), ("local", 96)]
+    ("name", "size"), [(DINOV2, None), ("timm/resnet18.a1_in1k", 96), ("vit", 96), ("siglip", None)]
 )
-def test_a_compiled_encoder_agrees_with_its_network(name, size, tiny_vit):
-    request = EncoderRequest(tiny_vit if name == "local" else name, size)
+def test_a_compiled_encoder_agrees_with_its_network(name, size, tiny_vit, tiny_siglip):
+    request = EncoderRequest({"vit": tiny_vit, "siglip": tiny_siglip}.get(name, name), size)
     encoder = get_encoder(request)
     photos = probe_photos(encoder.spec.size)
     with torch.no_grad():

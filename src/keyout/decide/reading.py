@@ -30,8 +30,8 @@ from keyout.heads.space import NEARNESS
 SIGNALS = ("softmax", "logit", "energy", "margin", *NEARNESS)
 """The columns of `Reading.signals`. In each, a higher value speaks for a known species."""
 
-_CONTEXT_LIMIT = math.log(100)
-"""Context makes no taxon under a hundredth as likely as another, so a clear photo still wins."""
+_CONTEXT_LIMIT = math.log(20)
+"""Context shifts the odds by twenty to one at most, so a photo that is 95% sure still wins."""
 _MARGIN_LIMIT = 20.0
 
 

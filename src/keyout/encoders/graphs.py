@@ -20,6 +20,7 @@ from keyout.encoders.encoder import Encoder, EncoderRequest, EncoderSpec
 from keyout.progress import say
 from keyout.runtime import Session
 
+_EXPORTED = "keyout_output"
 _FAITHFUL = 0.7
 """The least mean cosine, about their centre, between int8 and exact embeddings of the probes.
 
@@ -54,7 +55,7 @@ def _export(backbone: Backbone, example: torch.Tensor) -> onnx.ModelProto:
         backbone,
         (example,),
         input_names=["pixels"],
-        output_names=["embedding"],
+        output_names=[_EXPORTED],
         opset_version=20,
         dynamo=True,
         verbose=False,
@@ -63,6 +64,14 @@ def _export(backbone: Backbone, example: torch.Tensor) -> onnx.ModelProto:
     model = program.model_proto
     graph = model.graph
     del graph.value_info[:]
+    # The exporter may have called a value of its own "embedding", after the operator that made it.
+    names = {"embedding": "looked_up", _EXPORTED: "embedding"}
+    for node in graph.node:
+        for ends in (node.input, node.output):
+            ends[:] = [names.get(name, name) for name in ends]
+    values: list[Any] = [*graph.initializer, *graph.output]
+    for value in values:
+        value.name = names.get(value.name, value.name)
     parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
     for part in parts:
         part.ClearField("metadata_props")  # stack traces, with this user's paths in them
