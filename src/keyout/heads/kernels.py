@@ -10,7 +10,7 @@ from keyout.errors import KeyoutError
 from keyout.heads.contract import Examples, Head
 from keyout.heads.space import MEMORY, Placed
 
-# Chosen by cross-validation on reef fish; halving or doubling any of them moves under a point.
+# Chosen by cross-validation on reef fish.
 _SHARPNESS = 2.0
 _RIDGE = 0.1
 _RIDGE_SHARE = 0.5

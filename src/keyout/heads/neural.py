@@ -14,7 +14,7 @@ from keyout.imbalance.losses import Loss, as_logits
 from keyout.imbalance.samplers import SAMPLERS
 from keyout.options import LossName, Method, SamplerName
 
-# On Pascal VOC these match a logistic regression fitted to convergence, in a second or two.
+# Enough for a linear head to settle, in a second or two for a few thousand photos.
 _BATCH, _FEWEST_STEPS, _FEWEST_EPOCHS = 256, 300, 5
 _RATE, _DECAY, _DROPOUT = 0.1, 0.3, 0.2
 _HIDDEN = 512
