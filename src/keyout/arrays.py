@@ -103,6 +103,11 @@ def run_sums(x: Array, bounds: Ints) -> Array:
     return take(totals, bounds[1:]) - take(totals, bounds[:-1])
 
 
+def shared_weights(groups: Ints) -> Floats:
+    """[n]: weights under which the rows of each group add up to one."""
+    return 1 / np.bincount(groups)[groups]
+
+
 def rows_of(record: Record, rows: Array) -> Record:
     """Some rows of every array in `record`."""
     return type(record)(**{name: values[rows] for name, values in vars(record).items()})

@@ -35,7 +35,8 @@ def test_identifying_needs_no_pytorch_no_hub_and_no_main_guard(python, model_fil
     script = (
         "import sys, keyout;"
         "print(keyout.load(sys.argv[1]).identify(sys.argv[2])['best_family'][0]);"
-        "print(sorted({'torch', 'transformers', 'huggingface_hub', 'sklearn'} & set(sys.modules)))"
+        "heavy = {'torch', 'transformers', 'huggingface_hub', 'sklearn', 'scipy'};"
+        "print(sorted(heavy & set(sys.modules)))"
     )
     done = python("-c", script, model_file, fresh["image"][0], KEYOUT_CACHE=str(tmp_path))
     assert done.stdout.splitlines() == [fresh["family"][0], "[]"]

@@ -67,7 +67,7 @@ def train(data: Inputs, *, output: StrPath | None = None, **options: Any) -> Tra
     encoders = tuple(map(get_encoder, encoder_requests(training, method, tags)))
     stream = track(embed(encoders, dataset.sources, exif=True), "Looking at photos", len(dataset))
     photos = Embeddings.of(stream, len(dataset), sum(encoder.spec.width for encoder in encoders))
-    skipped = [(dataset.index["image"][r], why) for r, why in enumerate(photos.problems) if why]
+    skipped = dataset.unreadable(photos.problems)
     if skipped:
         first = f"such as {skipped[0][0]} ({skipped[0][1]})"
         if len(skipped) == len(dataset):

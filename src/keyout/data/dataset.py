@@ -77,6 +77,10 @@ class Dataset:
         """One of the input's columns, and how a message points to a cell of it."""
         return self.cells[column].to_list(), lambda row: f"{self.where(row)}, column {column!r}"
 
+    def unreadable(self, problems: Sequence[str]) -> list[tuple[str, str]]:
+        """Each photo that has one of the `problems` [n], with that problem."""
+        return [(self.index["image"][row], why) for row, why in enumerate(problems) if why]
+
     def select(self, rows: Ints) -> "Dataset":
         """These rows alone. What only a dropped row said of its observation stays with the rest."""
         observations = pl.lit(pl.Series(self.observations))

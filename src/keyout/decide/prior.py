@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from keyout.arrays import Array, Floats, Ints, dot, namespace, weights
 from keyout.data.context import ContextColumn
@@ -91,6 +90,8 @@ class ColumnPrior:
         cls, bins: Bins, padding: float, values: Floats, tips: Ints, count: int
     ) -> "ColumnPrior":
         """Count `tips` [n], one an observation, by their `values` [n, 2]."""
+        from scipy.sparse import csr_array  # slow to import, and identifying never fits
+
         distinct, which = np.unique(np.nan_to_num(values, nan=-1e30), axis=0, return_inverse=True)
         seen = csr_array((np.ones(len(tips), np.float32), (tips, which)), (count, len(distinct)))
         counts = (seen @ bins(np.where(distinct == -1e30, np.nan, distinct))).T

@@ -8,10 +8,18 @@ tells species apart.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
-from scipy.sparse import csr_array
 
-from keyout.arrays import Array, Floats, Ints, dot, look_up, namespace, unit, weights
+from keyout.arrays import (
+    Array,
+    Floats,
+    Ints,
+    dot,
+    look_up,
+    namespace,
+    shared_weights,
+    unit,
+    weights,
+)
 
 MEMORY = 4096
 """The most training photos that a model remembers. It bounds every quadratic step."""
@@ -109,6 +117,8 @@ class Space:
 
 def fit_whitening(raw: Floats, classes: Ints) -> tuple[Floats, Floats]:
     """The centre [width], and a matrix [width, width] that evens out the spread within classes."""
+    from scipy.linalg import cholesky, lapack  # slow to import, and identifying never fits
+
     centre = raw.mean(axis=0)
     residuals = raw - class_means(raw, classes)[classes]
     scatter = residuals.T @ residuals
@@ -122,7 +132,9 @@ def fit_whitening(raw: Floats, classes: Ints) -> tuple[Floats, Floats]:
 
 def class_means(x: Floats, classes: Ints) -> Floats:
     """[classes, width]"""
-    share = (1 / np.bincount(classes)[classes]).astype(np.float32)
+    from scipy.sparse import csr_array
+
+    share = shared_weights(classes).astype(np.float32)
     return csr_array((share, (classes, np.arange(len(x))))) @ x
 
 

@@ -23,7 +23,7 @@ def write_evaluation_report(
         figures=figures,
         unit="observation" if dataset.has_observations else "photo",
         sections=[(Section.of(own, dataset), _plots(own)) for own in findings.questions],
-        skipped=[(dataset.index["image"][r], why) for r, why in enumerate(judged.problems) if why],
+        skipped=dataset.unreadable(judged.problems),
     )
 
 

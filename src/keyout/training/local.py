@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from keyout.arrays import end_to_end, rows_of
+from keyout.arrays import end_to_end, rows_of, shared_weights
 from keyout.assess.labelled import Judged
 from keyout.data.taxonomy import BLANK, UNSEEN
 from keyout.decide.answer import Dials
@@ -39,7 +39,7 @@ def _reset(parts: Parts, judged: Judged, index: int, promise: Promise) -> tuple[
     local = Trials.of(verdict, verdict, truth, known, witnesses)
     local = rows_of(local, (truth != BLANK).any(axis=1))
 
-    weight = 1 / np.bincount(local.specimen)[local.specimen]
+    weight = shared_weights(local.specimen)
     tilt = np.column_stack(
         [
             fit_platt(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from keyout.arrays import Array, Floats, Ints, sigmoid, weights
+from keyout.arrays import Array, Floats, Ints, shared_weights, sigmoid, weights
 from keyout.data.folds import plain_folds
 from keyout.data.taxonomy import BLANK
 from keyout.data.traits import Traits
@@ -68,8 +68,7 @@ def train_flags(material: Material, traits: Traits) -> TrainedFlags:
     logits = np.full(labels.shape, np.nan)
     for fold in track(folds, "Cross-validating the 0/1 traits", len(folds)):
         logits[fold.test] = fit(fold.train)(vectors[fold.test])
-    specimens = material.grouping.specimens
-    weight = 1 / np.bincount(specimens)[specimens]
+    weight = shared_weights(material.grouping.specimens)
     judged = ~np.isnan(labels + logits)
     platt = np.column_stack(
         [

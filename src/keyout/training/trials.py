@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keyout.arrays import Bools, Ints, end_to_end
+from keyout.arrays import Bools, Ints, end_to_end, shared_weights
 from keyout.assess.metrics import places
 from keyout.data.labels import Target
 from keyout.data.taxonomy import BLANK
@@ -57,9 +57,6 @@ def run_trials(
     truth = taxonomy.truth[witnesses.label]
     # Where nothing is withheld, a class that its fold never saw is an error like any other.
     known = notes.validated if withheld else np.ones(len(truth), bool)
-    _, twin, repeats = np.unique(
-        2 * witnesses.specimen + known, return_inverse=True, return_counts=True
-    )
     # Where known and unseen trials come from different fits, a signal that describes the fit would
     # give away which is which, and be taken for a sign of novelty.
     same_fits = withheld and all(0 < np.mean(f.known[target.tips[f.rows]]) < 1 for f in held)
@@ -70,7 +67,7 @@ def run_trials(
         right=reading.best == truth,
         judged=truth != BLANK,
         known=known,
-        weight=1 / repeats[twin],
+        weight=shared_weights(2 * witnesses.specimen + known),
         cluster=witnesses.label if withheld else witnesses.group,
     )
     confidence, odds, novelty = fit_confidence(outcomes, material.method.novelty)
