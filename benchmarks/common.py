@@ -2,6 +2,10 @@
 
 import argparse
 import logging
+import os
+import subprocess
+import sys
+import time
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -9,6 +13,23 @@ from pathlib import Path
 import polars as pl
 
 RESULTS = Path(__file__).parent / "results"
+KEYOUT = [sys.executable, "-m", "keyout"]
+# A child's peak memory starts from its parent's, so a small process in between does the measuring.
+_MEASURE = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def timed(command: list[object], cache: Path) -> tuple[float, float]:
+    """Seconds, and peak megabytes."""
+    start = time.perf_counter()
+    peak = subprocess.check_output(
+        [sys.executable, "-c", _MEASURE, *map(str, command)],
+        env=os.environ | {"KEYOUT_CACHE": str(cache)},
+    )
+    return time.perf_counter() - start, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def run(*parts: Callable[[Path], None], optional: Sequence[Callable[[Path], None]] = ()) -> None:

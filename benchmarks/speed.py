@@ -1,37 +1,17 @@
 """`keyout identify` beside the stock transformers loop, each as a whole process. Needs Unix."""
 
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import keyout
-from benchmarks.common import run, show, table
+from benchmarks.common import KEYOUT, run, show, table, timed
 
 SMALL, LARGE = 1000, 200
-KEYOUT = [sys.executable, "-m", "keyout"]
-# A child's peak memory starts from its parent's, so a small process in between does the measuring.
-_MEASURE = (
-    "import resource, subprocess, sys;"
-    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
-
-
-def timed(command: list[object], cache: Path) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    start = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", _MEASURE, *map(str, command)],
-        env=os.environ | {"KEYOUT_CACHE": str(cache)},
-    )
-    return time.perf_counter() - start, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def enlarge(paths: list[str], folder: Path) -> None:

@@ -16,14 +16,38 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
+    from keyout.api.audit import audit
+    from keyout.api.cache import cache
     from keyout.api.calibrate import calibrate
+    from keyout.api.compare import compare
     from keyout.api.demo import demo
     from keyout.api.evaluate import evaluate
+    from keyout.api.explain import explain
+    from keyout.api.export import export
+    from keyout.api.fetch import fetch
     from keyout.api.identify import identify
     from keyout.api.load import load
+    from keyout.api.serve import serve
+    from keyout.api.split import split
     from keyout.api.train import train
 
-__all__ = ["KeyoutError", "calibrate", "demo", "evaluate", "identify", "load", "train"]
+__all__ = [
+    "KeyoutError",
+    "audit",
+    "cache",
+    "calibrate",
+    "compare",
+    "demo",
+    "evaluate",
+    "explain",
+    "export",
+    "fetch",
+    "identify",
+    "load",
+    "serve",
+    "split",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

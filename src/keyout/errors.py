@@ -1,6 +1,9 @@
 """The one exception that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class KeyoutError(Exception):
@@ -17,3 +20,27 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 def first_line(error: BaseException) -> str:
     """Reduce a library's error to something that fits in a one-line message."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Import a library that a plain install leaves out, or say how to get it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise KeyoutError(
+            f"This needs {module}, which is not installed. In Keyout's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from error
+
+
+@contextmanager
+def malformed(name: object, kind: str) -> Iterator[None]:
+    """Turn whatever a parser raises into a message about the file."""
+    try:
+        yield
+    except KeyoutError:
+        raise
+    except Exception as error:  # each library fails in ways of its own
+        raise KeyoutError(
+            f"{name} is damaged, or is not {kind} ({first_line(error)}). Get or save it again."
+        ) from error

@@ -17,7 +17,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is complete."""
     target = Path(path)
     draft = _draft_of(target)
-    with _explained(target):
+    with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as stream:
@@ -32,7 +32,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
 def check_output(path: StrPath, inputs: Iterable[object] = ()) -> None:
     """Fail now, not after the long part, if `path` can't be written or is one of the inputs."""
     target = Path(path)
-    with _explained(target):
+    with writing(target):
         if target.exists():
             given = (Path(item) for item in inputs if isinstance(item, str | os.PathLike))
             if any(item.exists() and target.samefile(item) for item in given):
@@ -49,7 +49,8 @@ def _draft_of(target: Path) -> Path:
 
 
 @contextmanager
-def _explained(target: Path) -> Iterator[None]:
+def writing(target: Path) -> Iterator[None]:
+    """Turn a failure to write into a message."""
     try:
         yield
     except OSError as error:

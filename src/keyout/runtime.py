@@ -16,6 +16,11 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def is_follower() -> bool:
+    """Whether this is one of a launcher's processes, such as Accelerate's, but not the first."""
+    return os.environ.get("RANK", "0") != "0" and "WORLD_SIZE" in os.environ
+
+
 class Session:
     """A loaded graph. Any number of threads may call it at once."""
 

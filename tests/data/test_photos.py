@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from keyout.data.photos import Photo, UnreadablePhoto, within
+from keyout.data.photos import Photo, within
+from keyout.data.sources import UnreadablePhoto
 from keyout.data.synthetic import draw_specimen, species_list
 
 SCENE = draw_specimen(species_list()[0], np.random.default_rng(0)).resize((320, 200))

@@ -13,7 +13,8 @@ from keyout.arrays import unit
 from keyout.data.groups import find_copies
 from keyout.data.synthetic import probe_photos
 from keyout.encoders import cache
-from keyout.encoders.backbones import fetch, load_backbone
+from keyout.encoders.backbones import load_backbone
+from keyout.encoders.checkpoints import fetch
 from keyout.encoders.embed import Embeddings, embed
 from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.encoders.store import get_encoder
@@ -122,7 +123,7 @@ def test_a_damaged_entry_or_cache_file_is_recomputed(counted, labelled, tmp_path
 
 def test_the_cache_drops_its_oldest_entries_at_its_limit(tmp_path, monkeypatch):
     monkeypatch.setenv("KEYOUT_CACHE", str(tmp_path))
-    monkeypatch.setattr(cache, "MAX_BYTES", 100_000)
+    monkeypatch.setenv("KEYOUT_CACHE_GB", str(100_000 / 2**30))
     for count in range(100):
         with closing(cache.EmbeddingCache()) as store:
             store.put(bytes([count]), bytes(3000))

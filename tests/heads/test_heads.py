@@ -35,7 +35,7 @@ def accuracy(world, taxonomy, classifier, species, depth=-1):
 
 
 @pytest.mark.parametrize("classes", [2, 7])
-@pytest.mark.parametrize("head", get_args(HeadName))
+@pytest.mark.parametrize("head", [name for name in get_args(HeadName) if name != "descriptions"])
 def test_a_head_learns_and_its_graph_gives_the_same_scores(head, classes):
     world = World(classes + 1, np.random.default_rng(0), noise=0.5)
     species = np.arange(classes).repeat(25)  # the last species has no photo

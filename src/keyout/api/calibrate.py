@@ -1,15 +1,19 @@
 """`keyout.calibrate`"""
 
-from dataclasses import replace
 from typing import Any
 
-from keyout.api.evaluate import counts
 from keyout.api.load import load
-from keyout.assess.labelled import assess, judge
-from keyout.data.readers import Inputs, flatten, read
+from keyout.assess.labelled import judge
+from keyout.assess.summary import summarise
+from keyout.data.dataset import Dataset
+from keyout.data.labelling import read_labelled
+from keyout.data.readers import Inputs, flatten
+from keyout.data.splits import PICKED
+from keyout.errors import KeyoutError
 from keyout.files import StrPath, check_output
 from keyout.model.identifier import Model
-from keyout.options import Answering, Layout, take_all
+from keyout.options import Answering, Layout, Running, take_all
+from keyout.progress import say
 from keyout.training.local import recalibrate
 
 
@@ -24,23 +28,34 @@ def calibrate(
         model: A model, or the path of its file. It is not changed.
         data: Folders, tables or data frames of labelled photos; one, or a list.
         output: Where to save the calibrated model.
-        **options: Any field of `options.Layout` and `options.Answering`.
+        **options: Any field of `options.Layout`, `options.Answering` and `options.Running`.
 
     Returns:
         The calibrated model. Its `estimate` holds the figures for these photos.
     """
-    layout, answering = take_all(options, Layout, Answering)
+    layout, answering, running = take_all(options, Layout, Answering, Running)
     inputs = flatten(data)
     if output:
-        check_output(output, [answering.checklist, *inputs])
-    before, dataset = load(model), read(inputs, layout)
+        check_output(output, [answering.checklist, *layout.files, *inputs])
+    before = load(model).on(running)
+    dataset = _fair_sample(read_labelled(inputs, before.reading(layout)))
     judged = judge(before, dataset, answering, layout.dates, before.parts.dials)
-    after = Model(recalibrate(before.parts, judged, before.engine.promises(answering)))
+    after = Model(recalibrate(before.parts, judged, before.engine.promises(answering))).on(running)
     dials = list(after.parts.dials)
     judged = judge(after, dataset, answering, layout.dates, dials)
-    estimate = assess(after, judged, answering).summary()
-    estimate |= counts(judged, after.caveats(answering, dials))
-    after = Model(replace(after.parts, manifest=replace(after.parts.manifest, estimate=estimate)))
+    after = Model(after.parts.with_estimate(summarise(after, judged, answering, dials)[1]))
     if output:
         after.save(output)
     return after
+
+
+def _fair_sample(dataset: Dataset) -> Dataset:
+    fair = (dataset.index["split"] != PICKED).arg_true().to_numpy()
+    if not len(fair):
+        raise KeyoutError(
+            "These labels were all picked by doubt or confirmed in bulk, so they can train a model "
+            "but not calibrate one. Label a random sample, as the review's spot check does."
+        )
+    if len(fair) < len(dataset):
+        say(f"Left out {len(dataset) - len(fair):,} labels that were picked by doubt or in bulk.")
+    return dataset.select(fair)

@@ -1,15 +1,20 @@
 """`keyout.evaluate`"""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from keyout.api.load import load
-from keyout.assess.findings import no_better_than_guessing
-from keyout.assess.labelled import Judged, assess, judge
-from keyout.data.readers import Inputs, flatten, read
-from keyout.errors import KeyoutError, listing
+from keyout.assess import changes
+from keyout.assess.labelled import judge
+from keyout.assess.summary import summarise
+from keyout.data.labelling import read_labelled
+from keyout.data.readers import Inputs, flatten
+from keyout.errors import KeyoutError
 from keyout.files import StrPath, check_output
 from keyout.model.identifier import Model
-from keyout.options import Answering, Layout, take_all
+from keyout.options import Answering, Layout, Running, take_all
 
 
 def evaluate(
@@ -17,58 +22,60 @@ def evaluate(
     data: Inputs,
     *,
     output: StrPath | None = None,
+    by: str | None = None,
+    ensemble: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Score a model on labelled photos. Unseen species among them give the open-set analysis.
 
     Args:
-        model: A model or the path of its file. For a list, the key `models` holds each result.
+        model: A model or the path of its file. For a list, or a folder of files, the key `models`
+            holds each result, and `changes` what got worse from each model to the next.
         data: Folders, tables or data frames of labelled photos; one, or a list.
         output: An HTML file to write the figures and plots to.
-        **options: Any field of `options.Layout` and `options.Answering`.
+        by: A column. The key `by` then holds the figures for each of its values.
+        ensemble: Take the models as one, each answering for its own deepest rank.
+        **options: Any field of `options.Layout`, `options.Answering` and `options.Running`.
 
     Returns:
         The object that `evaluate --json` prints. Its key `accuracy` maps each rank and categorical
         trait to top-1 accuracy.
     """
-    layout, answering = take_all(options, Layout, Answering)
-    models, inputs = model if isinstance(model, list) else [model], flatten(data)
+    layout, answering, running = take_all(options, Layout, Answering, Running)
+    given, inputs = model if isinstance(model, list) else [model], flatten(data)
+    paths = [one for item in given for one in models_in(item) or (item,)]
     if output:
-        if len(models) > 1:
+        if len(paths) > 1:
             raise KeyoutError("A report is of one model. Give one, or leave out --output.")
-        check_output(output, [*models, answering.checklist, *inputs])
-    dataset, results = read(inputs, layout), {}
-    for number, (given, loaded) in enumerate([(given, load(given)) for given in models], start=1):
+        check_output(output, [*paths, answering.checklist, *inputs])
+    results, judgements, deepest = {}, {}, {}
+    for number, path in enumerate(paths, start=1):
+        loaded = load(path).on(running)
+        name = f"model {number}" if isinstance(path, Model) else str(path)
+        dataset = read_labelled(inputs, loaded.reading(layout))
+        if by:
+            dataset.column(by, "by")
         dials = loaded.engine.dials(answering)
-        judged = judge(loaded, dataset, answering, layout.dates, dials)
-        findings = assess(loaded, judged, answering)
-        summary = findings.summary()
-        summary |= counts(judged, loaded.caveats(answering, dials))
-        summary["warnings"] += [line for own in findings.questions for line in own.remarks()]
-        if names := no_better_than_guessing(summary):
-            summary["warnings"].append(
-                f"No better than guessing on these photos: {listing(names)}."
-            )
-        results[f"model {number}" if given is loaded else str(given)] = summary
+        judgements[name] = judged = judge(loaded, dataset, answering, layout.dates, dials)
+        findings, results[name] = summarise(loaded, judged, answering, dials, by)
+        if questions := loaded.parts.manifest.questions:
+            deepest[name] = questions[0].taxonomy.ranks[-1]
         if output:
             from keyout.report.evaluation import write_evaluation_report
 
-            write_evaluation_report(judged, findings, summary, output)
-    return {"models": results} if isinstance(model, list) else summary
+            write_evaluation_report(judged, findings, results[name], output)
+    if ensemble:
+        return changes.ensemble(results, deepest) | {"models": results}
+    if not isinstance(model, list) and not models_in(model):
+        return results[name]
+    steps = [
+        {"before": old, "after": new} | changes.changes(judgements[old], judgements[new])
+        for old, new in pairwise(deepest)
+        if deepest[old] == deepest[new]
+    ]
+    return {"models": results, "changes": steps}
 
 
-def counts(judged: Judged, caveats: list[str]) -> dict[str, Any]:
-    """How many photos were used, and why the others were not."""
-    skipped, overlap = sum(map(bool, judged.problems)), len(judged.overlap)
-    warnings = list(caveats)
-    if overlap:
-        warnings.append(f"Left out {overlap:,} photos of specimens that the model was trained on.")
-    if skipped:
-        warnings.append(f"Left out {skipped:,} photos that could not be read.")
-    return {
-        "photos": len(judged.dataset) - skipped - overlap,
-        "skipped": skipped,
-        "trained_on": overlap,
-        "grouping": judged.grouping.description,
-        "warnings": warnings,
-    }
+def models_in(folder: Model | StrPath) -> Sequence[Model | StrPath]:
+    """The model files in a folder, by name; none if it is no folder."""
+    return [] if isinstance(folder, Model) else sorted(Path(folder).glob("[!.]*.keyout"))

@@ -1,5 +1,7 @@
 """`keyout.identify`"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
@@ -8,8 +10,9 @@ from keyout.api.load import load
 from keyout.data.readers import Inputs, flatten, read
 from keyout.files import StrPath, check_output
 from keyout.model.identifier import Identified, Model
-from keyout.model.output import check_format, write_table
-from keyout.options import Answering, Layout, take_all
+from keyout.options import Answering, Layout, Reporting, Running, take_all
+from keyout.output.answers import deliver, output_format
+from keyout.output.sorting import check_sorting
 
 
 def identify(
@@ -20,22 +23,30 @@ def identify(
     Args:
         model: A model, or the path of its file.
         inputs: Folders, tables, photos, data frames, PIL images or arrays; one, or a list.
-        output: A `.csv`, `.tsv`, `.parquet` or `.jsonl` file to write the answers to as well.
-        **options: Any field of `options.Layout` and `options.Answering`.
+        output: A `.csv`, `.tsv`, `.parquet`, `.jsonl` or `.json` file to write the answers to as
+            well. With one, a run that was stopped carries on.
+        **options: Any field of `options.Layout`, `Answering`, `Reporting` and `Running`.
     """
-    return run_identify(model, inputs, output, options).answers
+    with identifying(model, inputs, output, options) as identified:
+        return identified.answers
 
 
-def run_identify(
+@contextmanager
+def identifying(
     model: Model | StrPath, inputs: Inputs, output: StrPath | None, options: dict[str, Any]
-) -> Identified:
-    """`identify`, with the counts and warnings that the command line prints."""
-    layout, answering = take_all(options, Layout, Answering)
-    inputs = flatten(inputs)
+) -> Iterator[Identified]:
+    """`identify`, with its counts and warnings, and with the answers left on disk meanwhile."""
+    layout, answering, reporting, running = take_all(options, Layout, Answering, Reporting, Running)
+    inputs, loaded = flatten(inputs), load(model).on(running)
+    manifest = loaded.parts.manifest
+    output_format(output, reporting, manifest)
     if output:
-        check_format(output)
-        check_output(output, [model, answering.checklist, *inputs])
-    identified = load(model).run(read(inputs, layout), layout, answering)
-    if output:
-        write_table(identified.answers, output)
-    return identified
+        check_output(output, [model, answering.checklist, *layout.files, *inputs])
+    if reporting.sort_into:
+        check_sorting(reporting.sort_into, inputs)
+    dataset = read(inputs, loaded.reading(layout))
+    identified = loaded.run(dataset, layout, answering, reporting.keep, output)
+    deliver(identified.pieces, identified.dataset, manifest, reporting, output)
+    yield identified
+    if identified.journal:
+        identified.journal.discard()

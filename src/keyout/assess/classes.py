@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from keyout.arrays import Bools, Floats, Ints
+from keyout.arrays import Bools, Floats, Ints, rows_of
 from keyout.assess.metrics import interval, macro_f1, surely_positive
 from keyout.data.taxonomy import BLANK, Taxonomy
 from keyout.decide.answer import UNKNOWN
@@ -60,15 +60,41 @@ class Confusion:
 
 
 def rank_figures(taxonomy: Taxonomy, scored: Scored) -> dict[str, dict[str, Any]]:
-    """For each rank, how good the best guess is, and how often and how well it is the answer."""
+    """For each rank, how good the best guess is, and how often and how well it is the answer.
+
+    Blanks, humans and vehicles are many and easy, so they are no part of these figures.
+    """
+    counted = without_outside(taxonomy, scored)
+    if taxonomy.species.sum() > 1:
+        scored = rows_of(scored, ~_is_outside(taxonomy, scored.truth))
     return {
         rank: {
             "taxa": taxonomy.counts[rank],
             **_guesses(scored, depth),
-            **answers_at(scored, depth),
+            **answers_at(counted, depth),
         }
         for depth, rank in enumerate(taxonomy.ranks)
     }
+
+
+def without_outside(taxonomy: Taxonomy, scored: Scored) -> Scored:
+    """The results that the promise counts: all but those answered as blank, human or vehicle."""
+    return rows_of(scored, ~_answered_outside(taxonomy, scored))
+
+
+def outside_figures(taxonomy: Taxonomy, scored: Scored) -> dict[str, Any]:
+    """How often blank, human and vehicle are the answer, and the share of animals called blank."""
+    said, truth, best = _answered_outside(taxonomy, scored), scored.truth[:, -1], scored.best[:, -1]
+    animal = (scored.truth != BLANK).any(axis=1) & ~_is_outside(taxonomy, scored.truth)
+    each, blank = {}, np.zeros(len(said), bool)
+    for tip in np.flatnonzero(taxonomy.outside):
+        own, name = said & (best == tip), taxonomy.names[-1][tip]
+        each[name] = {
+            "answered": _share(own, scored.weight),
+            "error": _share(truth[own] != tip, scored.weight[own]),
+        }
+        blank |= own & (name.casefold() in ("blank", "empty"))
+    return {"each": each, "animals_called_blank": _share(blank[animal], scored.weight[animal])}
 
 
 def answers_at(scored: Scored, depth: int) -> dict[str, Any]:
@@ -130,6 +156,14 @@ def confusions(taxonomy: Taxonomy, scored: Scored, most: int) -> list[Confusion]
             Confusion((names[one], names[other]), count, tested[one] + tested[other], shown)
         )
     return found
+
+
+def _is_outside(taxonomy: Taxonomy, taxa: Ints) -> Bools:
+    return (taxa[:, -1] >= 0) & taxonomy.outside[taxa[:, -1].clip(0)]
+
+
+def _answered_outside(taxonomy: Taxonomy, scored: Scored) -> Bools:
+    return (scored.depth == len(taxonomy.ranks) - 1) & _is_outside(taxonomy, scored.best)
 
 
 def _guesses(scored: Scored, depth: int) -> dict[str, Any]:

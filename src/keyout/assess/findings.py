@@ -3,7 +3,13 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from keyout.assess.classes import Scored, rank_figures, unknown_share
+from keyout.assess.classes import (
+    Scored,
+    outside_figures,
+    rank_figures,
+    unknown_share,
+    without_outside,
+)
 from keyout.assess.open_set import OpenSet
 from keyout.decide.promise import Promise
 from keyout.model.manifest import Question
@@ -44,7 +50,8 @@ class Findings:
         """The figures as plain data. `accuracy` maps each rank and categorical trait to top-1."""
         ranks: dict[str, Any] = {}
         by_photo: dict[str, Any] = {}
-        promises, extra = {}, {}
+        promises = {}
+        extra: dict[str, Any] = {}
         for assessed in self.questions:
             taxonomy = assessed.question.taxonomy
             ranks |= rank_figures(taxonomy, assessed.scored)
@@ -52,8 +59,10 @@ class Findings:
                 by_photo |= rank_figures(taxonomy, assessed.by_photo)
             promises[taxonomy.ranks[-1]] = asdict(assessed.promise) | {
                 "made": not assessed.question.caveat and assessed.promise.threshold is None,
-                "unknown": unknown_share(assessed.scored),
+                "unknown": unknown_share(without_outside(taxonomy, assessed.scored)),
             }
+            if taxonomy.outside.any():
+                extra["outside"] = outside_figures(taxonomy, assessed.scored)
             if assessed.open_set:
                 extra["open_set"] = assessed.open_set.figures()
         optional = {
@@ -62,6 +71,10 @@ class Findings:
             "numbers": self.numbers,
         }
         extra |= {name: figures for name, figures in optional.items() if figures}
+        taxon = [own.question.taxonomy for own in self.questions if not own.question.is_trait]
+        shares = [ranks[rank]["accuracy"] for taxonomy in taxon for rank in taxonomy.ranks]
+        if tested := [share for share in shares if share is not None]:
+            extra["total_accuracy"] = sum(tested) / len(tested)
         return {"accuracy": _accuracy(ranks), "ranks": ranks, "promise": promises, **extra}
 
 

@@ -38,6 +38,15 @@ def average_precision(scores: Floats, positive: Bools) -> float:
     return float(np.mean(np.searchsorted(own, own, "right") / np.searchsorted(every, own, "right")))
 
 
+def mean_average_precision(scores: Floats, labels: Floats) -> float:
+    """Over the columns of 0/1 `labels` that have a 1. A NaN in either array is left out."""
+    judged = ~np.isnan(scores + labels)
+    columns = [
+        (s[rows], own[rows] == 1) for s, own, rows in zip(scores.T, labels.T, judged.T, strict=True)
+    ]
+    return float(np.mean([average_precision(*column) for column in columns if column[1].any()]))
+
+
 def interval(hits: Bools, groups: Ints) -> tuple[float, float]:
     """Wilson's 95% interval for a share, on the number of rows that their groups are worth."""
     share, count = float(hits.mean()), len(np.unique(groups))

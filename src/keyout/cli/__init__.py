@@ -11,7 +11,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command. A problem that the user can mend ends in one line, not a traceback."""
     from cyclopts import CycloptsError
 
-    from keyout.cli.commands import app
+    from keyout.cli import data_commands, field_commands, model_commands  # noqa: F401 - they add their commands
+    from keyout.cli.app import app
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a legacy console can't show every name

@@ -1,9 +1,10 @@
 """Results on the terminal, as tables for people or as one JSON object."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from rich.box import SIMPLE_HEAD
@@ -13,14 +14,19 @@ from rich.table import Table
 from keyout.model.identifier import Identified
 from keyout.report.words import percent
 
+if TYPE_CHECKING:
+    from keyout.explaining.overview import Overview
+    from keyout.explaining.photo import Explanation
+
 
 def show_figures(figures: dict[str, Any], title: str, as_json: bool, files: dict[str, str]) -> None:
     """Print what `train`, `evaluate` or `calibrate` measured, and the `files` that it wrote."""
     if as_json:
-        print(json.dumps(figures | files))
-        return
+        return print(json.dumps(figures | files))
     for warning in figures["warnings"]:
         print(warning)
+    if figures.get("photos") == 0:
+        return _wrote(files)
     print(f"\n{title}:")
     if figures["ranks"]:
         header = "", "taxa", "best guess right", "95% interval", "guessing", "answered", "wrong"
@@ -39,33 +45,126 @@ def show_figures(figures: dict[str, Any], title: str, as_json: bool, files: dict
         print(f"{open_set['known']:,} known against {open_set['unseen']:,} unseen:")
         rows = ([name, *map(percent, own.values())] for name, own in open_set["scores"].items())
         _table(("score", "AUROC", "equal error rate", "false positives at 95%"), rows)
-    if files:
-        print(f"Wrote {' and '.join(files.values())}.")
+    if outside := figures.get("outside"):
+        print(f"{percent(outside['animals_called_blank'])} of the animals were called blank.")
+    if by := figures.get("by"):
+        names = list(dict.fromkeys(n for own in by["values"].values() for n in own["accuracy"]))
+        rows = (
+            [value, f"{own['tested']:,}", *(percent(own["accuracy"].get(name)) for name in names)]
+            for value, own in by["values"].items()
+        )
+        _table((by["column"], "tested", *names), rows)
+    return _wrote(files)
+
+
+def show_training(estimate: dict[str, Any], as_json: bool, files: dict[str, str]) -> None:
+    """Print what `train` measured, on the test split too if there was one."""
+    test = None if as_json else estimate.get("test")
+    show_figures(estimate, "On held-out photos", as_json, {} if test else files)
+    if test:
+        show_figures(test, f"On the {test['photos']:,} test photos", as_json, files)
 
 
 def show_evaluation(result: dict[str, Any], as_json: bool, files: dict[str, str]) -> None:
     """Print the figures of one model, or of several."""
-    for name, figures in result.get("models", {}).items() if not as_json else ():
-        show_figures(figures, name, as_json, {})
     if as_json or "models" not in result:
-        show_figures(result, f"On {result.get('photos', 0):,} photos", as_json, files)
+        return show_figures(result, f"On {result.get('photos', 0):,} photos", as_json, files)
+    for name, figures in result["models"].items():
+        show_figures(figures, name, as_json, {})
+    if "ranks" in result:
+        show_figures(
+            result, f"The ensemble ({percent(result['total_accuracy'])} in total)", as_json, {}
+        )
+    for step in (own for own in result.get("changes", ()) if own["tested"]):
+        change, low, high = (f"{100 * share:+.1f}" for share in (step["change"], *step["interval"]))
+        print(
+            f"\nFrom {step['before']} to {step['after']}: {change} points (95% interval {low} to "
+            f"{high}) on {step['tested']:,} that neither was trained on. "
+            f"{len(step['worse']):,} got worse."
+        )
+        if step["worse"]:
+            header = "", "tested", "right before", "right after"
+            _table(header, (list(map(str, own.values())) for own in step["worse"]))
+    return _wrote(files)
+
+
+def show_comparison(table: pl.DataFrame, as_json: bool, files: dict[str, str]) -> None:
+    """Print one row a method."""
+    if as_json:
+        print(json.dumps({"methods": table.to_dicts()} | files))
+        return
+    figures = table.columns[1 : table.columns.index("by")]
+    rows = (
+        [
+            row["method"],
+            *(percent(row[name]) for name in figures),
+            f"{100 * row['behind']:.1f} +/- {100 * (row['behind_high'] - row['behind']):.1f}",
+            *(str(row[name]) for name in ("verdict", "fit_s", "photo_ms", "size_mb")),
+        ]
+        for row in table.iter_rows(named=True)
+    )
+    _table(("", *figures, "points behind", "", "s a fold", "ms a photo", "MB"), rows)
+    _wrote(files)
+
+
+def show_explained(
+    found: "list[Explanation] | Overview", as_json: bool, files: dict[str, str]
+) -> None:
+    """Print each photo's answer, or a set's background check."""
+    if isinstance(found, list):
+        if as_json:
+            return print(
+                json.dumps(
+                    {
+                        "answers": [own.answer for own in found],
+                        "shares": [own.shares for own in found],
+                    }
+                    | files
+                )
+            )
+        show_answers(pl.DataFrame([own.answer for own in found]), as_json)
+    else:
+        check = {name: own for name, own in vars(found.background).items() if name != "examples"}
+        if as_json:
+            return print(json.dumps({"background": check, "importance": found.importance} | files))
+        whole, hidden, guessing = (percent(check[n]) for n in ("whole", "hidden", "guessing"))
+        print(
+            f"Right on {whole} of photos; with the specimen hidden, {hidden}; "
+            f"by guessing, {guessing}."
+        )
+    return _wrote(files)
+
+
+def show_counts(title: str, counts: dict[str, int], as_json: bool, files: dict[str, str]) -> None:
+    """Print how many there are of each kind of thing."""
+    if as_json:
+        print(json.dumps({"counts": counts} | files))
+        return
+    _table((title, "rows"), ([name, f"{count:,}"] for name, count in counts.items()))
+    _wrote(files)
 
 
 def show_identified(identified: Identified, output: Path | None, as_json: bool) -> None:
     """Print the answers or, if they went to a file, how many there are at each rank."""
-    answers, by_rank = identified.answers, {}
-    if "rank" in answers.columns:
-        ranks = answers.select(pl.coalesce("rank", "answer")).to_series().drop_nulls()
-        by_rank = dict(ranks.value_counts(sort=True).rows())
+    by_rank: Counter[str | None] = Counter()
+    for piece in identified.pieces:
+        named = "rank" in piece.collect_schema()
+        ranks = pl.coalesce("rank", "answer") if named else pl.repeat(None, pl.len())
+        by_rank.update(piece.select(ranks).collect().to_series().to_list())
+    rows, counts = by_rank.total(), {rank: n for rank, n in by_rank.most_common() if rank}
     if as_json:
-        summary = {name: value for name, value in vars(identified).items() if name != "answers"}
-        rest = {"output": str(output)} if output else {"answers": answers.to_dicts()}
-        print(json.dumps(summary | {"rows": len(answers), "by_rank": by_rank} | rest))
+        summary = {"photos": len(identified.dataset), "unreadable": identified.unreadable}
+        rest = {"output": str(output)} if output else {"answers": identified.answers.to_dicts()}
+        print(
+            json.dumps(
+                summary | {"warnings": identified.warnings, "rows": rows, "by_rank": counts} | rest
+            )
+        )
     elif output:
-        counts = ", ".join(f"{count:,} {rank}" for rank, count in by_rank.items())
-        print(f"Wrote {len(answers):,} rows to {output}{': ' if counts else ''}{counts}.")
+        listed = ", ".join(f"{count:,} {rank}" for rank, count in counts.items())
+        print(f"Wrote {rows:,} rows to {output}{': ' if listed else ''}{listed}.")
     else:
-        show_answers(answers, as_json)
+        show_answers(identified.answers, as_json)
 
 
 def show_answers(answers: pl.DataFrame, as_json: bool) -> None:
@@ -79,6 +178,11 @@ def show_answers(answers: pl.DataFrame, as_json: bool) -> None:
     ]
     shown = [n for n in plain if n not in guesses[:-1] and not answers[n].is_null().all()]
     _table(shown, ([_cell(value) for value in row] for row in answers.select(shown).iter_rows()))
+
+
+def _wrote(files: dict[str, str]) -> None:
+    if files:
+        print(f"Wrote {' and '.join(files.values())}.")
 
 
 def _rank_row(rank: str, own: dict[str, Any]) -> list[str]:

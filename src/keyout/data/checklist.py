@@ -57,7 +57,7 @@ def read_checklist(
     for row, name in zip(allowed, wanted, strict=True):
         if name:  # a matrix says nothing of the species that it has no row for
             row[:] = _listed(taxonomy, compress(names, _present(sheet, name))) | ~covered
-    return Checklist(allowed | taxonomy.empty_frames, rows)
+    return Checklist(allowed | taxonomy.outside, rows)
 
 
 def _present(sheet: Sheet, region: str) -> list[float]:
@@ -74,7 +74,7 @@ def _from_list(path: Path, names: Iterable[str], taxonomy: Taxonomy, count: int)
     if not allowed.any():
         examples = listing(filter(None, taxonomy.names[-1]), 3)
         raise KeyoutError(f"{path} lists none of the model's taxa. Spell them like {examples}.")
-    return Checklist((allowed | taxonomy.empty_frames)[None], np.zeros(count, np.int64))
+    return Checklist((allowed | taxonomy.outside)[None], np.zeros(count, np.int64))
 
 
 def _regions(

@@ -18,7 +18,7 @@ from keyout.errors import KeyoutError
 
 _AXES = ({"lat", "latitude", "decimallatitude"}, {"lon", "lng", "longitude", "decimallongitude"})
 _BOTH_AXES = re.compile(r"-?\d+\.\d{2,}\D{1,6}\d+\.\d{2,}")
-_DATES = ("date", "event_date", "observed_on", "datetime", "timestamp")
+DATES = ("date", "event_date", "observed_on", "datetime", "timestamp", "date_captured")
 _DEGREE_DECIMALS = 1
 """Places are rounded to about 10 km on reading, so no model can hold where a rare species lives."""
 
@@ -71,7 +71,7 @@ def read_context(dataset: Dataset, columns: Sequence[ContextColumn], dates: str 
         if column.kind == "place":
             values[:, index] = _places(dataset)
             continue
-        usual = _DATES if column.name == "date" else ()
+        usual = DATES if column.name == "date" else ()
         name = dataset.sheet.find([column.name, *usual])
         if name is None:
             continue
@@ -119,7 +119,7 @@ def _column(dataset: Dataset, name: str) -> ContextColumn:
     texts, where = dataset.texts(name)
     for row in (row for row, text in enumerate(texts) if _BOTH_AXES.search(text)):
         raise KeyoutError(f"{where(row)} holds coordinates. Split it into latitude and longitude.")
-    if heading(name) in map(heading, _DATES) or look_like_dates(texts):
+    if heading(name) in map(heading, DATES) or look_like_dates(texts):
         return ContextColumn(name, "season")
     if look_like_numbers(texts):
         return ContextColumn(name, "number")

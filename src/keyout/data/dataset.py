@@ -9,9 +9,11 @@ import polars as pl
 
 from keyout.arrays import Ints
 from keyout.data.lineages import Lineage
-from keyout.data.photos import Source
+from keyout.data.names import LINNAEAN_RANKS
 from keyout.data.sheets import Sheet, heading
+from keyout.data.sources import Source
 from keyout.data.values import Where
+from keyout.errors import listing
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,17 @@ class Dataset:
         index: The text columns `image` (as the input gave it), `observation` and `occasion`
             (empty where there is none), `input` (the table or folder), and the numbers `row` and
             `part`, the input's place among several. Each input numbers its own observations.
+            Then the photo's `split`; what a detector `detected`, if that was no animal; whether the
+            row is one `annotation` among several of a photo; whether its observation may be
+            `mixed`, of several species; and the event that such were `together` in.
         labels: One text column a rank, highest first, as written.
         cells: The input's own columns, as text: traits and context come from here.
         spare: Those of them that have no job yet.
         occasion: What the occasions are, such as "video"; empty if there are none.
         notes: How the input was understood, a sentence each.
+        traits: The columns that the format itself says to predict.
+        cropped: Whether the sources are boxes.
+        missing: The error to give if photos are needed, as none of them is there.
     """
 
     sources: Sequence[Source]
@@ -37,6 +45,9 @@ class Dataset:
     spare: tuple[str, ...] = ()
     occasion: str = ""
     notes: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()
+    cropped: bool = False
+    missing: str = ""
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -68,6 +79,13 @@ class Dataset:
         name = " and ".join(self.index["input"].unique(maintain_order=True)[:3])
         return Sheet(name, self.cells, self.index["row"])
 
+    def column(self, name: str, option: str) -> pl.Series:
+        """The input's column, or else the rank or the split, that came from `--option`."""
+        for own in (self.labels, self.index.select("split")) if not self.sheet.has(name) else ():
+            if name in own.columns:
+                return own[name]
+        return self.cells[self.sheet.column(name, option)]
+
     def where(self, row: int) -> str:
         """How a message points to a row."""
         place = self.index.row(int(row), named=True)
@@ -81,21 +99,23 @@ class Dataset:
         """Each photo that has one of the `problems` [n], with that problem."""
         return [(self.index["image"][row], why) for row, why in enumerate(problems) if why]
 
+    def take(self, rows: Ints) -> "Dataset":
+        """These rows alone, as they are."""
+        labels, cells = (
+            table[rows] if table.width else table for table in (self.labels, self.cells)
+        )
+        sources = [self.sources[row] for row in rows]
+        return replace(self, sources=sources, index=self.index[rows], labels=labels, cells=cells)
+
     def select(self, rows: Ints) -> "Dataset":
         """These rows alone. What only a dropped row said of its observation stays with the rest."""
-        observations = pl.lit(pl.Series(self.observations))
+        if not self.has_observations:
+            return self.take(rows)
         given = pl.all().replace("", None)
-        filled = given.fill_null(given.drop_nulls().first().over(observations)).fill_null("")
-        labels, cells = (
-            t.select(filled)[rows] if t.width else t for t in (self.labels, self.cells)
-        )
-        return replace(
-            self,
-            sources=[self.sources[row] for row in rows],
-            index=self.index[rows],
-            labels=labels,
-            cells=cells,
-        )
+        shared = given.drop_nulls().first().over(pl.lit(pl.Series(self.observations)))
+        filled = given.fill_null(shared).fill_null("")
+        labels, cells = (t.select(filled) if t.width else t for t in (self.labels, self.cells))
+        return replace(self, labels=labels, cells=cells).take(rows)
 
 
 def make_index(
@@ -112,6 +132,11 @@ def make_index(
         input=pl.lit(origin),
         part=pl.lit(0),
         row=pl.lit(0, pl.Int64) if rows is None else rows,
+        split=pl.lit(""),
+        detected=pl.lit(""),
+        annotation=False,
+        mixed=False,
+        together=pl.lit(""),
     )
 
 
@@ -123,7 +148,37 @@ def number(values: pl.Series) -> Ints:
     return np.unique(firsts, return_inverse=True)[1]
 
 
-def stack(frames: Sequence[pl.DataFrame], heights: Sequence[int]) -> pl.DataFrame:
+def join(parts: Sequence[Dataset]) -> Dataset:
+    """Datasets under each other."""
+    if len(parts) == 1:
+        return parts[0]
+    heights = [len(part) for part in parts]
+    named = any("species" in part.ranks for part in parts)
+    flat = {"label": "species"} if named else {}  # two names for the same deepest rank
+    labels = _stack([part.labels.rename(flat, strict=False) for part in parts], heights)
+    order = (*LINNAEAN_RANKS, "label")
+    if all(rank in order for rank in labels.columns):
+        labels = labels.select(sorted(labels.columns, key=order.index))
+    cells = _stack([part.cells for part in parts], heights)
+    spare = {heading(column) for part in parts for column in part.spare}
+    firsts = np.cumsum([0, *(part.index["part"].to_numpy().max() + 1 for part in parts)]).tolist()
+    indexes = (
+        p.index.with_columns(pl.col("part") + n) for p, n in zip(parts, firsts, strict=False)
+    )
+    return Dataset(
+        sources=[source for part in parts for source in part.sources],
+        index=pl.concat(indexes),
+        labels=labels,
+        cells=cells,
+        spare=tuple(column for column in cells.columns if heading(column) in spare),
+        occasion=listing(dict.fromkeys(part.occasion for part in parts if part.occasion)),
+        notes=tuple(note for part in parts for note in part.notes),
+        traits=tuple(dict.fromkeys(trait for part in parts for trait in part.traits)),
+        cropped=any(part.cropped for part in parts),
+    )
+
+
+def _stack(frames: Sequence[pl.DataFrame], heights: Sequence[int]) -> pl.DataFrame:
     """Put tables under each other, matching columns by name and leaving missing ones empty."""
     spelling: dict[str, str] = {}
     for frame in frames:

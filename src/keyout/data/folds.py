@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keyout.arrays import Ints
+from keyout.arrays import Floats, Ints
 from keyout.data.taxonomy import BLANK, Taxonomy
 
 FEWEST_TO_WITHHOLD = 5
@@ -17,10 +17,19 @@ _WITHHELD_WHOLE = {2: 0.05, 3: 0.03}
 
 @dataclass(frozen=True)
 class Fold:
-    """The rows to fit on, and the rows to score."""
+    """The rows to fit on, and the rows to score.
+
+    Attributes:
+        vectors: The embeddings of all rows, if an encoder was tuned for this fold.
+    """
 
     train: Ints
     test: Ints
+    vectors: Floats | None = None
+
+    @property
+    def usable(self) -> bool:
+        return bool(len(self.train) and len(self.test))
 
 
 def plain_folds(classes: Ints, groups: Ints, count: int, rng: np.random.Generator) -> list[Fold]:
@@ -37,17 +46,26 @@ def open_folds(
     """Folds in which a photo is scored once with its species known, and once with it withheld."""
     species = int(taxonomy.species.sum())
     rows = np.flatnonzero(tips != BLANK)
+    if species < _SHARED_FOLDS or len(np.unique(groups[rows])) < species:
+        apart = withholding_folds(taxonomy, tips, count, rng)
+        return plain_folds(tips, groups, count, rng) + apart
     withheld = _withhold(taxonomy, min(count, species), rng)[tips[rows]]
-    if species >= _SHARED_FOLDS and len(np.unique(groups[rows])) >= species:
-        fold = _deal(tips[rows], groups[rows], count, rng, withheld)
-        tests = [(fold == k) | (withheld == k) for k in range(count)]
-        return _usable([Fold(rows[~test], rows[test]) for test in tests])
-    apart = [Fold(rows[withheld != k], rows[withheld == k]) for k in range(count)]
-    return plain_folds(tips, groups, count, rng) + _usable(apart)
+    fold = _deal(tips[rows], groups[rows], count, rng, withheld)
+    tests = [(fold == k) | (withheld == k) for k in range(count)]
+    return _usable([Fold(rows[~test], rows[test]) for test in tests])
+
+
+def withholding_folds(
+    taxonomy: Taxonomy, tips: Ints, count: int, rng: np.random.Generator
+) -> list[Fold]:
+    """Folds that score withheld species alone."""
+    rows = np.flatnonzero(tips != BLANK)
+    withheld = _withhold(taxonomy, min(count, int(taxonomy.species.sum())), rng)[tips[rows]]
+    return _usable([Fold(rows[withheld != k], rows[withheld == k]) for k in range(count)])
 
 
 def _usable(folds: list[Fold]) -> list[Fold]:
-    return [fold for fold in folds if len(fold.train) and len(fold.test)]
+    return [fold for fold in folds if fold.usable]
 
 
 def _deal(classes: Ints, groups: Ints, count: int, rng: np.random.Generator, avoid: Ints) -> Ints:

@@ -51,6 +51,7 @@ def group_photos(dataset: Dataset, captures: Sequence[Capture], copies: Ints) ->
     if not occasion:
         days = [f"{c.camera} {c.time.date()}" if c.time else "" for c in captures]
         occasions, occasion = pl.Series(days), "camera and day" if any(days) else ""
+    specimens = join(specimens, number(dataset.index["together"]))
     groups = join(specimens, number(occasions))
     remark = ""
     if occasion and not groups.any():

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from keyout.arrays import Ints
+from keyout.arrays import Bools, Ints
 from keyout.data.dataset import Dataset
 from keyout.data.lineages import Lineage, Tidied, tidy
-from keyout.data.names import is_empty_frame, mixes_ranks, mostly_binomials
+from keyout.data.names import is_outside, mixes_ranks, mostly_binomials
 from keyout.data.sheets import heading
 from keyout.data.taxonomy import BLANK, Taxonomy
-from keyout.data.traits import Traits, may_be_trait, read_traits
+from keyout.data.traits import Traits, may_be_trait, rarest_label, read_traits
 from keyout.errors import KeyoutError, listing
 from keyout.options import Layout, Training
 
@@ -33,6 +34,11 @@ class Target:
     tips: Ints
     shown: Ints
 
+    @cached_property
+    def taxa(self) -> Ints:
+        """[n, ranks]: each photo's label at each rank, or `BLANK`."""
+        return np.where(self.tips[:, None] == BLANK, BLANK, self.taxonomy.truth[self.tips])
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -41,6 +47,37 @@ class Labels:
     targets: list[Target]
     traits: Traits
     notes: list[str]
+
+    @property
+    def labelled(self) -> Bools:
+        """[n]: which photos have a label of any kind."""
+        values = (*self.traits.flags.values(), *self.traits.numbers.values())
+        given = [target.tips != BLANK for target in self.targets] + [~np.isnan(v) for v in values]
+        return np.any(given, axis=0)
+
+    @property
+    def classes(self) -> Ints:
+        """[n]: one class a photo, to spread evenly over folds; `BLANK` if it has no label."""
+        own = rarest_label(self.traits.flag_table()) if self.traits.flags else BLANK
+        own = self.targets[0].tips if self.targets else own
+        return np.where(self.labelled, own + 1, BLANK)
+
+    def by_rank(self) -> dict[str, tuple[list[str], Ints]]:
+        """For each rank and categorical trait: its names, and each photo's, or `BLANK`."""
+        return {
+            rank: (target.taxonomy.names[depth], target.taxa[:, depth])
+            for target in self.targets
+            for depth, rank in enumerate(target.taxonomy.ranks)
+        }
+
+    def strata(self, rows: Ints, classes: Ints | None = None) -> tuple[Ints, Ints]:
+        """Pairs of a place in `rows` and a label that it has: a class, category or flag."""
+        columns = [target.tips for target in self.targets]
+        columns[:1] = columns[:1] if classes is None else [classes]
+        columns += [np.where(flag == 1, 0, BLANK) for flag in self.traits.flags.values()]
+        table = np.column_stack([np.full(len(rows), BLANK), *(column[rows] for column in columns)])
+        places, which = np.nonzero(table != BLANK)
+        return places, table[places, which] + np.cumsum([0, *table.max(axis=0) + 1])[which]
 
     def describe(self) -> list[str]:
         """What there is to learn, a sentence each."""
@@ -62,9 +99,7 @@ class Labels:
         originals = np.unique(copies, return_index=True)[1][copies]
         lines = []
         for target in self.targets:
-            taxa = np.where(
-                target.tips[:, None] == BLANK, BLANK, target.taxonomy.truth[target.tips]
-            )
+            taxa = target.taxa
             clash = (taxa != taxa[originals]) & (taxa != BLANK) & (taxa[originals] != BLANK)
             for row in np.flatnonzero(clash.any(axis=1)).tolist():
                 depth = np.flatnonzero(clash[row])[-1]
@@ -121,7 +156,7 @@ def spread_labels(
     """
     observations = dataset.observations.tolist()
     fullest: dict[int, int] = {}
-    empty = [any(map(is_empty_frame, lineage)) and not is_trait for lineage in lineages]
+    empty = [any(map(is_outside, lineage)) and not is_trait for lineage in lineages]
     vagueness = [(not any(own), no, own.count("")) for own, no in zip(lineages, empty, strict=True)]
     order = sorted(range(len(lineages)), key=vagueness.__getitem__)
     for row in order:
@@ -139,6 +174,8 @@ def spread_labels(
 
 def _trait_columns(dataset: Dataset, training: Training) -> list[str]:
     given = {heading(name) for name in training.context}
+    if dataset.traits and training.traits in ((), ("all",)):
+        return [column for column in dataset.traits if may_be_trait(dataset, column)]
     if training.traits == ("all",) and not dataset.sheet.find(["all"]):
         return [c for c in dataset.spare if heading(c) not in given and may_be_trait(dataset, c)]
     if both := [name for name in training.traits if heading(name) in given]:
@@ -149,10 +186,6 @@ def _trait_columns(dataset: Dataset, training: Training) -> list[str]:
 def _lineages(dataset: Dataset, elsewhere: set[str], add_genus: bool) -> tuple[list[str], Tidied]:
     """The ranks that hold any name, and the tidy lineages. Scientific names bring their genus."""
     columns = {r: dataset.labels[r].to_list() for r in dataset.ranks if heading(r) not in elsewhere}
-    if "split" in columns and add_genus:
-        raise KeyoutError(
-            "The folder holds a train and a test folder. Give the train folder alone."
-        )
     if list(columns) == ["label"] and add_genus and mixes_ranks(set(columns["label"])):
         columns = {"species": columns["label"]}
     ranks = list(columns)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from keyout.data.names import (
     LINNAEAN_RANKS,
+    is_outside,
     is_uninomial,
     key,
     mostly_binomials,
@@ -39,6 +40,9 @@ def tidy(ranks: Sequence[str], rows: Sequence[Lineage]) -> Tidied:
             lineage[:] = ["" if key(name) in _EMPTY_CELL else name for name in lineage]
     notes: list[str] = []
     _move_up(ranks, names, notes)
+    for row, lineage in names.items():
+        if outside := next(filter(is_outside, row), None):  # it belongs to no family
+            lineage[:] = [*[""] * (len(row) - 1), outside.strip()]
     for depth, rank in enumerate(ranks):
         _merge_spellings(depth, names, counts, notes)
         _drop_empty_cells(depth, rank, names, notes)

@@ -78,9 +78,9 @@ def key(name: str) -> str:
     return " ".join(name.replace("_", " ").split()).casefold()
 
 
-def is_empty_frame(name: str) -> bool:
-    """Whether a label says that there is nothing in the photo, as for most of a camera trap's."""
-    return name.casefold() in ("blank", "empty")
+def is_outside(name: str) -> bool:
+    """Whether a label says that the photo holds no taxon, as most of a camera trap's do."""
+    return name.strip().casefold() in ("blank", "empty", "human", "vehicle")
 
 
 def is_binomial(name: str) -> bool:
@@ -92,14 +92,18 @@ def is_binomial(name: str) -> bool:
 def mostly_binomials(names: Iterable[str]) -> bool:
     """Whether these are scientific names. One alone can't tell: `Canada goose` looks Latin."""
     tidy = {key(name): name for name in sorted({read_name(n).text for n in names}, reverse=True)}
-    phrases = [name for name in tidy.values() if name and not is_uninomial(name)]
+    phrases = [
+        name for name in tidy.values() if name and not (is_uninomial(name) or is_outside(name))
+    ]
     return bool(phrases) and sum(map(is_binomial, phrases)) >= 0.7 * len(phrases)
 
 
 def mixes_ranks(labels: Collection[str]) -> bool:
     """Whether these are scientific names of which some stop short: `Salmo`, or `Salmo sp.`."""
     names = [read_name(label) for label in labels]
-    return mostly_binomials(labels) and any(n.above or is_uninomial(n.text) for n in names)
+    return mostly_binomials(labels) and any(
+        n.above or is_uninomial(n.text) for n in names if not is_outside(n.text)
+    )
 
 
 def is_uninomial(name: str) -> bool:

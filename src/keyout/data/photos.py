@@ -4,20 +4,18 @@ import hashlib
 import io
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property, lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from keyout.errors import KeyoutError, first_line
+from keyout.data.sources import Crop, Source, UnreadablePhoto, read_content, whole
+from keyout.errors import first_line
 
-Source = str | bytes | Image.Image
-"""Where a photo is: the path of a file, a file's content, or pixels already in memory."""
 Size = tuple[int, int]
 """Width and height in pixels."""
 
@@ -27,11 +25,8 @@ SUFFIXES = frozenset(
 )
 # Pillow knows many more formats, one of which (EPS) hands the file to another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
-MAX_FILE_BYTES = 1 << 30
-
-
-class UnreadablePhoto(KeyoutError):
-    """This photo can't be used. The message is short enough for the `problem` column."""
+_CROP_MARGIN = 0.05
+"""A box is widened by this on each side, as detectors cut off tails and ears."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +37,7 @@ class Capture:
     time: datetime | None = None
     latitude: float | None = None
     longitude: float | None = None
+    zone: str = ""
 
 
 class Photo:
@@ -59,48 +55,56 @@ class Photo:
                 exif = content.getexif().get(ExifTags.Base.Orientation)
                 header = content.mode, content.size, content.getpalette(), exif, content.info
                 content = repr(header).encode() + content.tobytes()
-        return hashlib.sha256(content).digest()[:16]
+        digest = hashlib.sha256(content)
+        if isinstance(self._source, Crop):
+            digest.update(repr(self._source.box).encode())
+        return digest.digest()[:16]
 
     def pixels(self, fit: Callable[[Size], Size]) -> Image.Image:
         """The upright sRGB photo, at the size that `fit` gives for its upright size."""
         with _explained():
             image = self._open()
-            if image is not self._source:
-                side = max(fit(image.size))
+            left, top, right, bottom = self._region()
+            if image is not self._content:
+                side = math.ceil(max(fit(image.size)) / min(right - left, bottom - top))
                 image.draft(None, (side, side))  # a JPEG then decodes at down to an eighth
             profile = image.info.get("icc_profile")
             image = _eight_bit(ImageOps.exif_transpose(image))
+            if isinstance(self._source, Crop):
+                corners = np.array([[left, top], [right, bottom]]) * image.size
+                image = image.crop((*np.floor(corners[0]), *np.ceil(corners[1])))
             size = fit(image.size)
             return _srgb(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), profile)
 
     def capture(self) -> Capture:
         """The camera, time and place from EXIF. Whatever is absent or malformed stays empty."""
         with _explained():
-            exif = self._open().getexif()
-            detail, gps = exif.get_ifd(ExifTags.IFD.Exif), exif.get_ifd(ExifTags.IFD.GPSInfo)
-        tag = ExifTags.Base
-        camera = exif.get(tag.Make), exif.get(tag.Model), detail.get(tag.BodySerialNumber)
-        return Capture(
-            camera=" ".join(str(part).strip("\0 ") for part in camera if part),
-            time=_time(detail.get(tag.DateTimeOriginal)),
-            latitude=_degrees(gps, ExifTags.GPS.GPSLatitude, 90),
-            longitude=_degrees(gps, ExifTags.GPS.GPSLongitude, 180),
-        )
+            return _capture(self._open())
+
+    @property
+    def size(self) -> Size:
+        """As the file stores it, which may be on its side."""
+        with _explained():
+            return self._open().size
+
+    @property
+    def exif(self) -> Image.Exif:
+        with _explained():
+            return self._open().getexif()
 
     @cached_property
     def _content(self) -> bytes | Image.Image:
-        if not isinstance(self._source, str):
-            return self._source
-        if not self._source:
-            raise UnreadablePhoto("no file is named")
-        path = Path(self._source)
         with _explained():
-            size = path.stat().st_size
-            if not path.is_file():
-                raise UnreadablePhoto("not a file")
-            if size > MAX_FILE_BYTES:
-                raise UnreadablePhoto(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MB")
-            return path.read_bytes()
+            return read_content(whole(self._source))
+
+    def _region(self) -> tuple[float, ...]:
+        """Left, top, right and bottom, as shares of the upright photo."""
+        box = self._source.box if isinstance(self._source, Crop) else (0, 0, 1, 1)
+        corner, size = np.reshape(box, (2, 2))
+        region = np.clip([corner - _CROP_MARGIN * size, corner + (1 + _CROP_MARGIN) * size], 0, 1)
+        if not (region[1] > region[0]).all():
+            raise UnreadablePhoto("the box is empty")
+        return tuple(region.ravel().tolist())
 
     def _open(self) -> Image.Image:
         if isinstance(self._content, Image.Image):
@@ -109,6 +113,17 @@ class Photo:
             raise UnreadablePhoto("the file is empty")
         _register_heif()
         return Image.open(io.BytesIO(self._content), formats=_FORMATS)
+
+
+def capture_of(source: Source) -> Capture:
+    """As `Photo.capture`, from no more than a file's header; empty if that can't be read."""
+    with suppress(UnreadablePhoto), _explained():
+        if not isinstance(file := whole(source), str):
+            return Photo(file).capture()
+        _register_heif()
+        with Image.open(file, formats=_FORMATS) as image:
+            return _capture(image)
+    return Capture()
 
 
 def within(limit: int) -> Callable[[Size], Size]:
@@ -173,6 +188,19 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         )
     except (OSError, ImageCms.PyCMSError):
         return None  # viewers ignore a broken profile too
+
+
+def _capture(image: Image.Image) -> Capture:
+    exif, tag = image.getexif(), ExifTags.Base
+    detail, gps = exif.get_ifd(ExifTags.IFD.Exif), exif.get_ifd(ExifTags.IFD.GPSInfo)
+    camera = exif.get(tag.Make), exif.get(tag.Model), detail.get(tag.BodySerialNumber)
+    return Capture(
+        camera=" ".join(str(part).strip("\0 ") for part in camera if part),
+        time=_time(detail.get(tag.DateTimeOriginal)),
+        latitude=_degrees(gps, ExifTags.GPS.GPSLatitude, 90),
+        longitude=_degrees(gps, ExifTags.GPS.GPSLongitude, 180),
+        zone=str(detail.get(tag.OffsetTimeOriginal, "")).strip("\0 :"),
+    )
 
 
 def _time(stamp: object) -> datetime | None:

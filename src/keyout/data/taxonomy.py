@@ -9,7 +9,7 @@ import numpy as np
 
 from keyout.arrays import Bools, Ints
 from keyout.data.lineages import Lineage
-from keyout.data.names import is_empty_frame, key
+from keyout.data.names import is_outside, key
 
 BLANK = -1
 """In an array of taxa: the label says nothing at this rank."""
@@ -92,14 +92,14 @@ class Taxonomy:
         return spans
 
     @cached_property
-    def empty_frames(self) -> Bools:
-        """[tips]: which stand for a frame with nothing in it."""
-        return np.array([any(map(is_empty_frame, tip)) and not self.is_trait for tip in self.tips])
+    def outside(self) -> Bools:
+        """[tips]: which stand for a blank frame, a human or a vehicle, and so for no taxon."""
+        return np.array([any(map(is_outside, tip)) and not self.is_trait for tip in self.tips])
 
     @cached_property
     def species(self) -> Bools:
         """[tips]: which are a kind of organism, named to the deepest rank."""
-        return self.named[-1] & ~self.empty_frames
+        return self.named[-1] & ~self.outside
 
     @property
     def counts(self) -> dict[str, int]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from keyout.arrays import Floats
+from keyout.arrays import Floats, Ints
 from keyout.data.context import place_axis
 from keyout.data.dataset import Dataset
 from keyout.data.names import key
 from keyout.data.sheets import heading
+from keyout.data.taxonomy import BLANK
 from keyout.data.values import is_missing, look_like_numbers, read_numbers
 from keyout.errors import KeyoutError
 
@@ -41,6 +42,10 @@ class Traits:
     def names(self) -> list[str]:
         """Every trait."""
         return [*self.categories, *self.flags, *self.numbers]
+
+    def flag_table(self) -> Floats:
+        """[n, flags]"""
+        return np.column_stack(list(self.flags.values())).astype(np.float32)
 
 
 def may_be_trait(dataset: Dataset, column: str) -> bool:
@@ -124,6 +129,14 @@ def read_tags(dataset: Dataset, column: str) -> tuple[dict[str, Floats], Floats]
             flags[spelling.setdefault(key(tag), tag)][row] = 1
     found = {name: _highest(dataset, flags[name]) for name in sorted(flags) if key(name) != "none"}
     return found, _highest(dataset, unset)
+
+
+def rarest_label(labels: Floats) -> Ints:
+    """[n]: a class to stratify by. Rows with no 1 share one; rows with no label sit out."""
+    present = labels == 1
+    rarest = np.where(present, present.sum(axis=0), np.inf).argmin(axis=1)
+    strata = np.where(present.any(axis=1), rarest, labels.shape[1])
+    return np.where(np.isnan(labels).all(axis=1), BLANK, strata)
 
 
 def _highest(dataset: Dataset, values: Floats) -> Floats:

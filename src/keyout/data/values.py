@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from typing import TypeVar
 
 import numpy as np
@@ -67,6 +68,15 @@ def read_dates(texts: Sequence[str], where: Where, order: str | None) -> list[da
     remedy = "Add --dates day-first or --dates month-first, or write dates as 2024-03-31."
     found = _one_reading(texts, one, other, where, "a date", remedy)
     return [found.get(text) for text in texts]
+
+
+def read_times(texts: Sequence[str]) -> list[datetime]:
+    """Those of the texts that are times in ISO 8601, earliest first."""
+    times = []
+    for text in texts:
+        with suppress(ValueError, OverflowError):
+            times.append(parser.isoparse(text.replace(" ", "T", 1)))
+    return sorted(times, key=lambda time: time.replace(tzinfo=time.tzinfo or UTC))
 
 
 def _given(texts: Sequence[str]) -> list[str]:

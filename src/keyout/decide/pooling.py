@@ -36,15 +36,21 @@ class Batch:
         return self.rows[self.members.argmax(axis=1)]
 
 
-def batches(observations: Ints) -> Iterator[Batch]:
-    """Cut rows into batches of about `BATCH` photos, in the order of their observations."""
+def batch_rows(observations: Ints) -> Iterator[Ints]:
+    """Cut rows into runs of about `BATCH` photos, in the order of their observations."""
     order = np.argsort(observations, kind="stable")
     ordered, start = observations[order], 0
     while start < len(order):
         stop = int(np.searchsorted(ordered, ordered[start : start + BATCH][-1], side="right"))
-        own = ordered[start:stop]
-        yield Batch(order[start:stop], (np.unique(own)[:, None] == own).astype(np.float32))
+        yield order[start:stop]
         start = stop
+
+
+def batches(observations: Ints) -> Iterator[Batch]:
+    """The same runs, as batches."""
+    for rows in batch_rows(observations):
+        own = observations[rows]
+        yield Batch(rows, (np.unique(own)[:, None] == own).astype(np.float32))
 
 
 def shares(members: Array, *preferences: Array) -> Array:

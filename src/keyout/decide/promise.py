@@ -52,9 +52,14 @@ def similarity_floor(similarity: Floats) -> float:
     if not len(similarity):
         return 0.0
     # A few junk photos among the training photos must not drag it down to where anything passes.
-    low, high = np.quantile(similarity, [0.25, 0.75])
     limits = np.quantile(similarity, _GIVEN_UP, method="lower")
-    return float(np.clip(low - _FENCE * (high - low), *limits))
+    return float(np.clip(outlier_fence(similarity), *limits))
+
+
+def outlier_fence(values: Floats) -> float:
+    """The value under which one is a far outlier."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    return float(low - _FENCE * (high - low))
 
 
 def set_dials(
@@ -80,7 +85,7 @@ def set_dials(
         own = dials.thresholds[taxonomy.offsets[depth] : taxonomy.offsets[depth + 1]]
         best, sure = trials.best[:, depth], confidence[:, depth]
         # Calling an empty frame empty is easy, and must not make room for naming animals wrongly.
-        apart = taxonomy.empty_frames[taxonomy.bounds[depth][:-1]] | promise.per_class
+        apart = taxonomy.outside[taxonomy.bounds[depth][:-1]] | promise.per_class
         pool = np.where(apart, np.arange(len(own)), -1)
         judged = waiting & taxonomy.named[depth][best] & (trials.truth[:, depth] != BLANK)
         judged &= sure >= _EVEN_ODDS

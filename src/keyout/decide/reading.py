@@ -144,7 +144,7 @@ class Reader:
 def frame_shares(taxonomy: Taxonomy, evidence: Evidence, floor: Array) -> Array:
     """[observations, photos]: the weights of a mean over the frames that show something."""
     preferences = [evidence.nearness[:, NEARNESS.index("similarity")] >= floor]
-    if taxonomy.empty_frames.any():
+    if taxonomy.outside.any():
         top = namespace(evidence.scores).argmax(evidence.scores, axis=1)
-        preferences.insert(0, look_up(~taxonomy.empty_frames, top))
+        preferences.insert(0, look_up(~taxonomy.outside, top))
     return shares(evidence.members, *preferences)

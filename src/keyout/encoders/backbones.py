@@ -1,17 +1,18 @@
-"""Load any timm or transformers model as one kind of network: bytes in, an embedding out."""
+"""Any timm, transformers or open_clip model as one kind of network: bytes in, an embedding out."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from keyout.encoders.dinov2 import SceneReader, SubjectReader
-from keyout.encoders.encoder import EncoderRequest
+from keyout.encoders.checkpoints import Checkpoint, fetch
+from keyout.encoders.dinov2 import AttentionReader, SceneReader, SubjectReader
+from keyout.encoders.encoder import Encoder, EncoderRequest
+from keyout.encoders.scratch import SCRATCH_SIZE, untrained
 from keyout.errors import KeyoutError, first_line
+from keyout.options import FROM_SCRATCH
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -35,51 +36,31 @@ class Backbone(nn.Module):
         return nn.functional.normalize(self.network(scaled), dim=1)
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """A model's files on this machine. Only safetensors are read: other weights are pickles."""
+class Mirrored(nn.Module):
+    """Averages over a photo and its mirror image, so that which way an animal faces is lost."""
 
-    name: str
-    revision: str
-    folder: Path
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone = backbone
 
-    def settings(self, file: str) -> dict[str, Any]:
-        """One of the checkpoint's JSON files; empty if it has none by that name."""
-        path = self.folder / file
-        return json.loads(path.read_bytes()) if path.exists() else {}
-
-
-def fetch(name: str) -> Checkpoint:
-    """Find a backbone in a local folder, or download it."""
-    if Path(name).is_dir():
-        return Checkpoint(Path(name).resolve().name, "", Path(name))
-    from huggingface_hub import snapshot_download
-
-    repository = name.removeprefix("hf-hub:") if "/" in name else _timm_repository(name)
-    try:
-        wanted = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
-        folder = Path(snapshot_download(repository, allow_patterns=wanted))
-    except Exception as error:  # the hub's errors share no base class with its HTTP client's
-        raise KeyoutError(
-            f"Can't download the backbone {name} ({first_line(error)}). Check its name and your "
-            "connection, or give --backbone a folder that holds a copy."
-        ) from error
-    return Checkpoint(repository, folder.name, folder)
+    def forward(self, pixels: Tensor) -> Tensor:
+        both = self.backbone(torch.cat([pixels, pixels.flip(2)]))
+        return nn.functional.normalize(both.unflatten(0, (2, -1)).sum(dim=0), dim=1)
 
 
 def load_backbone(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
     """The network, for photos of the size that is asked for or else of its own usual size."""
-    config = checkpoint.settings("config.json")
-    if not config or not any(checkpoint.folder.glob("*.safetensors")):
-        raise KeyoutError(
-            f"The backbone {checkpoint.name} lacks config.json or model.safetensors. "
-            "Give a timm or transformers model saved as safetensors."
-        )
-    load = _from_timm if "pretrained_cfg" in config else _from_transformers
+    if checkpoint.name in FROM_SCRATCH:
+        size = request.size or SCRATCH_SIZE
+        return Backbone(untrained(checkpoint.name, size), size, *_IMAGENET).eval()
+    load = {"timm": _from_timm, "transformers": _from_transformers, "open_clip": _from_open_clip}
+    loader = load[checkpoint.library]
     try:
-        backbone = load(checkpoint, request).eval()
+        backbone = loader(checkpoint, request).eval()
         with torch.no_grad():
             backbone(torch.zeros(1, backbone.size, backbone.size, 3, dtype=torch.uint8))
+    except KeyoutError:
+        raise
     except Exception as error:  # any model on the hub may be named, so anything may go wrong
         raise KeyoutError(
             f"{checkpoint.name} does not work as an image backbone ({first_line(error)}). "
@@ -88,13 +69,27 @@ def load_backbone(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
     return backbone
 
 
-def _timm_repository(name: str) -> str:
-    import timm
+def rebuild(encoder: Encoder, folder: str | None = None) -> Backbone:
+    """The network that an encoder's graph was made from, with its tuned weights.
 
-    try:
-        return timm.models.get_pretrained_cfg(name, allow_unregistered=False).hf_hub_id or name
-    except RuntimeError:
-        return name
+    A model keeps no path, so one made from a `folder` must be told where that is.
+    """
+    spec = encoder.spec
+    backbone = load_backbone(fetch(folder or spec.backbone, spec.revision), spec.request)
+    return with_weights(backbone, encoder.weights) if encoder.weights else backbone
+
+
+def with_weights(backbone: Backbone, weights: bytes) -> Backbone:
+    """`backbone`, with some of its weights replaced from safetensors."""
+    if strange := backbone.load_state_dict(safetensors.torch.load(weights), strict=False)[1]:
+        raise KeyoutError(f"The tuned weights don't fit their backbone ({strange[0]}). Retrain.")
+    return backbone
+
+
+def _from_open_clip(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
+    tower = checkpoint.open_clip_model(request.size).visual
+    usual = tower.preprocess_cfg
+    return Backbone(tower, tower.image_size[-1], usual["mean"], usual["std"])
 
 
 def _from_timm(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
@@ -110,29 +105,22 @@ def _from_timm(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
 
 
 def _from_transformers(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
-    import transformers
-
     size = request.size
-    transformers.logging.set_verbosity_error()  # a classifier's unused head is no news
-    transformers.logging.disable_progress_bar()
-    model, loading = transformers.AutoModel.from_pretrained(
-        checkpoint.folder,
-        use_safetensors=True,
-        trust_remote_code=False,
-        dtype=torch.float32,
-        output_loading_info=True,
-    )
+    model, untrained_weights = checkpoint.transformers_model()
     processor = checkpoint.settings("preprocessor_config.json")
     scale = processor.get("image_mean", _IMAGENET[0]), processor.get("image_std", _IMAGENET[1])
     if model.config.model_type in ("dinov2", "dinov2_with_registers"):
         patch = model.config.patch_size
-        reader = {"subject": SubjectReader, "scene": SceneReader}[request.readout]
+        readers = {"subject": SubjectReader, "scene": SceneReader, "attention": AttentionReader}
+        reader = readers[request.readout]
         size = patch * (round(size / patch) if size else reader.USUAL_PATCHES)
         return Backbone(reader(model.eval(), size), size, *scale)
     tower = getattr(model, "vision_model", model)
     usual = getattr(tower.config, "image_size", 224)
-    trained_pooler = not any("pooler" in key for key in loading["missing_keys"])
+    trained_pooler = not any("pooler" in key for key in untrained_weights)
     network = _Pooled(tower, trained_pooler, resized=size not in (None, usual))
+    if projection := getattr(model, "visual_projection", None):  # into the space of the text
+        return Backbone(nn.Sequential(network, projection), size or usual, *scale)
     return Backbone(network, size or usual, *scale)
 
 

@@ -4,7 +4,9 @@ The cache is what makes retraining quick and lets a killed run carry on. It is n
 right result: whatever can't be read from it or written to it is computed.
 """
 
+import hashlib
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -15,10 +17,13 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from keyout.errors import KeyoutError
 from keyout.progress import say
 
-MAX_BYTES = 4 << 30
-"""Room for two million photos under the default encoder. The oldest entries make way."""
+_GIGABYTES = 4
+"""Room for a million photos under the default encoder."""
+FOLDERS = ("encoders", "tuning", "runtime")
+_IN_USE_SECONDS = 24 * 3600
 _WRITE_EVERY_SECONDS = 1.0
 
 
@@ -27,18 +32,65 @@ def cache_folder() -> Path:
     return Path(os.environ.get("KEYOUT_CACHE") or user_cache_path("keyout", appauthor=False))
 
 
+def cache_cap() -> int:
+    """The bytes that embeddings may take, and the `FOLDERS` too. `KEYOUT_CACHE_GB` sets it."""
+    written = os.environ.get("KEYOUT_CACHE_GB") or _GIGABYTES
+    try:
+        return int(float(written) * 2**30)
+    except (ValueError, OverflowError):
+        raise KeyoutError(f"KEYOUT_CACHE_GB is {written!r}. Set it to a number.") from None
+
+
+def cache_key(*parts: object) -> str:
+    """A name for whatever is made from these bytes and plain values."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(
+            hashlib.sha256(part if isinstance(part, bytes) else repr(part).encode()).digest()
+        )
+    return digest.hexdigest()[:24]
+
+
+def size_of(path: Path) -> int:
+    """The bytes in a file or folder; none if it has gone."""
+    total = 0
+    for file in (path, *path.rglob("*")):
+        with suppress(OSError):
+            total += file.stat().st_size if file.is_file() else 0
+    return total
+
+
+def remove(path: Path) -> None:
+    """Delete a file or folder of the cache, unless another run holds on to it."""
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
+def trim_folders() -> None:
+    """Drop the oldest encoders and checkpoints that are over the cap, but none of the last day."""
+    with suppress(OSError):
+        entries = [entry for name in FOLDERS for entry in cache_folder().glob(f"{name}/*")]
+        room = cache_cap()
+        for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime):
+            room -= size_of(entry)
+            if room < 0 and time.time() - entry.stat().st_mtime > _IN_USE_SECONDS:
+                remove(entry)
+
+
 class EmbeddingCache:
     """A table of byte strings that threads and processes may share."""
 
     def __init__(self) -> None:
-        self._path = cache_folder() / "embeddings.sqlite"
+        self.path = cache_folder() / "embeddings.sqlite"
+        self._cap = cache_cap()
         self._lock = threading.Lock()
         self._pending: list[tuple[bytes, bytes, int]] = []
         self._written = time.monotonic()
         self._database: sqlite3.Connection | None = None
         with self._guarded():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
             self._database.executescript(
                 "PRAGMA synchronous = OFF;"  # each entry carries a checksum
                 "CREATE TABLE IF NOT EXISTS entries (key BLOB UNIQUE, value BLOB, checksum INTEGER)"
@@ -61,8 +113,26 @@ class EmbeddingCache:
             if time.monotonic() - self._written > _WRITE_EVERY_SECONDS:
                 self._write()
 
-    def close(self) -> None:
+    def count(self) -> int:
+        """How many values there are."""
+        with self._guarded():
+            if self._database:
+                return self._database.execute("SELECT count(*) FROM entries").fetchone()[0]
+        return 0
+
+    def clear(self) -> None:
+        """Forget everything, and give the space back. Other runs may go on using the file."""
+        with self._guarded():
+            if self._database:
+                self._database.executescript("DELETE FROM entries; VACUUM")
+
+    def flush(self) -> None:
         """Write what is pending."""
+        with self._guarded():
+            self._write()
+
+    def close(self) -> None:
+        """Write what is pending, and let go of the file."""
         with self._guarded():
             self._write()
             if self._database:
@@ -79,7 +149,7 @@ class EmbeddingCache:
                 "SELECT (page_count - freelist_count) * page_size"
                 " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
             ).fetchone()
-            if used > MAX_BYTES:
+            if used > self._cap:
                 oldest = "SELECT rowid FROM entries ORDER BY rowid LIMIT ?"
                 database.execute(
                     f"DELETE FROM entries WHERE rowid IN ({oldest})", (2 * len(pending),)
@@ -91,10 +161,10 @@ class EmbeddingCache:
             try:
                 yield
             except (OSError, sqlite3.Error) as error:
-                say(f"Going on without the cache in {self._path.parent}: {error}.")
+                say(f"Going on without the cache in {self.path.parent}: {error}.")
                 if self._database:
                     self._database.close()
                 self._database = None
                 if type(error) is sqlite3.DatabaseError:  # a damaged file: start afresh next time
                     with suppress(OSError):
-                        self._path.unlink()
+                        self.path.unlink()

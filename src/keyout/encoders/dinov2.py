@@ -6,6 +6,8 @@ species better. It is cheaper too: the last block needs one query and no MLP, an
 before it need only the patches that the class token attends to. docs/method.md has the figures.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -49,11 +51,23 @@ class SceneReader(_Dinov2):
     def forward(self, pixels: Tensor) -> Tensor:
         x = self.tokenise(pixels)
         for block in self.blocks:
-            x = block.update(x, _gather(*block.attend(x, x.shape[1])))
+            x = block(x)[0]
         x = self.norm(x)
         patches = x[:, self.leading :]
         # The factors give the three parts about the same spread from photo to photo.
         return torch.cat([x[:, 0], 2 * patches.mean(dim=1), 1.5 * patches.amax(dim=1)], dim=1)
+
+
+class AttentionReader(_Dinov2):
+    """For finding the specimen: how much the class token attends to each patch, row by row."""
+
+    USUAL_PATCHES = 16
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = self.tokenise(pixels)
+        for block in self.blocks:
+            x, attention, _ = block(x, last=block is self.blocks[-1])
+        return attention[:, :, 0, self.leading :].sum(dim=1)
 
 
 class SubjectReader(_Dinov2):
@@ -65,15 +79,14 @@ class SubjectReader(_Dinov2):
         x = self.tokenise(pixels)
         parts = []
         for index, block in enumerate(self.blocks, start=-len(self.blocks)):
-            attention, values = block.attend(x, queries=1 if index == -1 else x.shape[1])
-            gathered = _gather(attention, values)
+            share = KEPT_PATCHES.get(index)
+            prune = partial(self._most_attended, share=share) if share else None
+            x, attention, values = block(x, prune, last=index == -1)
             if index >= -2:
-                parts += [gathered[:, 0], self._variety(attention, values)]
-            if index in KEPT_PATCHES:
-                kept = self._most_attended(attention, round(KEPT_PATCHES[index] * self.count))
-                x, gathered = (t.gather(1, kept.expand(-1, -1, t.shape[2])) for t in (x, gathered))
-            if index < -1:
-                x = block.update(x, gathered)
+                parts += [
+                    _gather(attention[:, :, :1], values)[:, 0],
+                    self._variety(attention, values),
+                ]
         return torch.cat([nn.functional.normalize(part, dim=1) for part in parts], dim=1)
 
     def _variety(self, attention: Tensor, values: Tensor) -> Tensor:
@@ -84,14 +97,15 @@ class SubjectReader(_Dinov2):
         variance = (share @ (deviations * deviations)).flatten(1).clamp(min=1e-6).log()
         return variance - variance.mean(dim=1, keepdim=True)
 
-    def _most_attended(self, attention: Tensor, count: int) -> Tensor:
+    def _most_attended(self, attention: Tensor, share: float) -> Tensor:
+        count = round(share * self.count)
         patches = attention[:, :, 0, self.leading :].sum(dim=1).topk(count).indices + self.leading
         leading = torch.arange(self.leading, device=patches.device).expand(len(patches), -1)
         return torch.cat([leading, patches], dim=1)[:, :, None]
 
 
 class Block(nn.Module):
-    """One transformer block, in two halves, with its constant factors folded into the weights."""
+    """One transformer block, with its constant factors folded into the weights."""
 
     def __init__(self, layer: Any, heads: int) -> None:
         super().__init__()
@@ -103,7 +117,24 @@ class Block(nn.Module):
         self.output = _scaled(output, layer.layer_scale1.lambda1)
         _scaled(_linear_parts(self.mlp)[-1], layer.layer_scale2.lambda1)
 
-    def attend(self, x: Tensor, queries: int) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, x: Tensor, prune: Callable[[Tensor], Tensor] | None = None, last: bool = False
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The tokens after this block, of those that `prune` picks; its attention; its values.
+
+        The `last` block is asked for the class token's attention alone, and leaves the tokens be.
+        """
+        attention, values = self._attend(x, 1 if last else x.shape[1])
+        if last:
+            return x, attention, values
+        gathered = _gather(attention, values)
+        if prune:
+            kept = prune(attention).expand(-1, -1, x.shape[2])
+            x, gathered = x.gather(1, kept), gathered.gather(1, kept)
+        x = x + self.output(gathered)
+        return x + self.mlp(self.norm2(x)), attention, values
+
+    def _attend(self, x: Tensor, queries: int) -> tuple[Tensor, Tensor]:
         """Attention [batch, heads, queries, tokens] and values [batch, heads, tokens, any]."""
         x = self.norm1(x)
         asking = x if queries == x.shape[1] else x[:, :queries]
@@ -113,11 +144,6 @@ class Block(nn.Module):
         )
         attention = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1)).softmax(dim=-1)
         return attention, value.transpose(1, 2)
-
-    def update(self, x: Tensor, gathered: Tensor) -> Tensor:
-        """The tokens after this block."""
-        x = x + self.output(gathered)
-        return x + self.mlp(self.norm2(x))
 
 
 def _gather(attention: Tensor, values: Tensor) -> Tensor:

@@ -1,19 +1,25 @@
 """Embed a stream of photos on every core, in order, in constant memory."""
 
-from collections import deque
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from keyout.arrays import Bools, Floats, Ints
-from keyout.data.photos import Capture, Photo, Source, UnreadablePhoto
+from keyout.data.photos import Capture, Photo
+from keyout.data.sources import Source, UnreadablePhoto
 from keyout.encoders.cache import EmbeddingCache
 from keyout.encoders.encoder import Encoder
+from keyout.options import Running
+from keyout.progress import track
 from keyout.runtime import cores
+from keyout.threads import in_order
 
 SKETCH_SIDE = 12
 _DECODING = b"1"
@@ -34,6 +40,25 @@ class Embedded:
     digest: bytes = b""
     capture: Capture = field(default_factory=Capture)
     problem: str = ""
+
+    def packed(self) -> bytes:
+        """As bytes, to send or to store."""
+        when = self.capture.time
+        capture = asdict(self.capture) | {"time": when and when.isoformat()}
+        facts = json.dumps([self.sketch.hex(), self.digest.hex(), capture, self.problem])
+        vector = b"" if self.embedding is None else self.embedding.astype("<f2").tobytes()
+        return facts.encode() + b"\n" + vector + b"."  # NumPy strips the zeros that end bytes
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> "Embedded":
+        """What `packed` was made from."""
+        facts, _, vector = bytes(packed)[:-1].partition(b"\n")
+        sketch, digest, capture, problem = json.loads(facts)
+        capture["time"] = capture["time"] and datetime.fromisoformat(capture["time"])
+        embedding = np.frombuffer(vector, "<f2") if vector else None
+        return cls(
+            embedding, bytes.fromhex(sketch), bytes.fromhex(digest), Capture(**capture), problem
+        )
 
 
 @dataclass(frozen=True)
@@ -88,7 +113,11 @@ class Embeddings:
 
 
 def embed(
-    encoders: Sequence[Encoder], sources: Iterable[Source], *, exif: bool = False
+    encoders: Sequence[Encoder],
+    sources: Iterable[Source],
+    running: Running | None = None,
+    *,
+    exif: bool = False,
 ) -> Iterator[Embedded]:
     """Embed each source, or take it from the cache. `exif` also reads camera, time and place.
 
@@ -97,22 +126,34 @@ def embed(
     rather than processes a script needs no `__main__` guard.
     """
     workers = cores()
+    if running and running.ray:
+        from keyout.encoders.cluster import embed_on_cluster
+
+        yield from embed_on_cluster(encoders, sources, running.ray)
+        return
+    if running and running.device != "cpu":
+        from keyout.encoders import gpu
+
+        encoders = [gpu.on_device(encoder, running.device) for encoder in encoders]
+        workers += gpu.LANES * gpu.BATCH  # most of them only wait for their batch
     with closing(EmbeddingCache()) as cache, ThreadPoolExecutor(workers) as pool:
-        queue: deque[Future[Embedded]] = deque()
-        try:
-            for source in sources:
-                queue.append(pool.submit(_embed_one, encoders, Photo(source), cache, exif))
-                if len(queue) > 8 * workers:
-                    yield queue.popleft().result()
-            while queue:
-                yield queue.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        work = partial(embed_one, encoders, cache=cache, exif=exif)
+        yield from in_order(pool, work, sources, 8 * workers)
 
 
-def _embed_one(
-    encoders: Sequence[Encoder], photo: Photo, cache: EmbeddingCache, exif: bool
+def embed_all(
+    encoders: Sequence[Encoder], sources: Sequence[Source], running: Running
+) -> Embeddings:
+    """Every source with its EXIF, under a progress bar."""
+    stream = track(embed(encoders, sources, running, exif=True), "Looking at photos", len(sources))
+    return Embeddings.of(stream, len(sources), sum(encoder.spec.width for encoder in encoders))
+
+
+def embed_one(
+    encoders: Sequence[Encoder], source: Source, *, cache: EmbeddingCache | None = None, exif: bool
 ) -> Embedded:
+    """One source, in this thread."""
+    photo = Photo(source)
     try:
         entries = [_entry(encoder, photo, cache) for encoder in encoders]
         capture = photo.capture() if exif else Capture()
@@ -123,12 +164,13 @@ def _embed_one(
     return Embedded(embedding, entries[0][:cut], photo.digest, capture)
 
 
-def _entry(encoder: Encoder, photo: Photo, cache: EmbeddingCache) -> bytes:
+def _entry(encoder: Encoder, photo: Photo, cache: EmbeddingCache | None) -> bytes:
     key = _DECODING + encoder.key + photo.digest
-    entry = cache.get(key)
+    entry = cache.get(key) if cache else None
     if entry is None:
         image = photo.pixels(encoder.fit)
         sketch = image.convert("L").resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX)
         entry = sketch.tobytes() + encoder(image).astype("<f2").tobytes()
-        cache.put(key, entry)
+        if cache:
+            cache.put(key, entry)
     return entry

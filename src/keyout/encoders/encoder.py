@@ -20,6 +20,7 @@ class EncoderRequest:
     size: int | None = None
     readout: str = "subject"
     precision: str = "int8"
+    mirror: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class EncoderSpec:
         width: The length of an embedding.
         readout: "subject" or "scene".
         precision: "int8" or "fp32".
+        mirror: Whether the graph averages over the photo and its mirror image.
+        tuned: Whether the weights were fine-tuned.
+        text: Whether the backbone has a text side that shares its space.
+        licence: As the backbone's own model card states it.
     """
 
     backbone: str
@@ -44,14 +49,28 @@ class EncoderSpec:
     width: int
     readout: str
     precision: str
+    mirror: bool = False
+    tuned: bool = False
+    text: bool = False
+    licence: str = ""
+
+    @property
+    def request(self) -> EncoderRequest:
+        """What makes this network again, before any tuning."""
+        return EncoderRequest(self.backbone, self.size, self.readout, self.precision, self.mirror)
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Embeds one photo at a time, so that no answer depends on the other photos of a run."""
+    """Embeds one photo at a time, so that no answer depends on the other photos of a run.
+
+    Attributes:
+        weights: What fine-tuning changed, as safetensors. The graph has it in lower precision.
+    """
 
     spec: EncoderSpec
     graph: bytes = field(repr=False)
+    weights: bytes = field(default=b"", repr=False)
 
     @cached_property
     def key(self) -> bytes:

@@ -3,8 +3,10 @@
 from keyout.encoders.encoder import EncoderRequest
 from keyout.options import Method, Training
 
-_PRESETS = {"fast": ("facebook/dinov2-small", None), "accurate": ("facebook/dinov2-base", 252)}
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+_PRESETS = {"fast": (DEFAULT_BACKBONE, None), "accurate": ("facebook/dinov2-base", 322)}
 """A backbone, and the size at which it sees one subject; None is its usual size."""
+_IMAGE_TEXT = "google/siglip-base-patch16-224"
 _MANY_TAGS = 5
 """So many tags and no name mean that photos have no one subject, so the whole scene is read."""
 
@@ -15,5 +17,7 @@ def encoder_requests(training: Training, method: Method, tags: int) -> list[Enco
     backbone, size = _PRESETS[training.preset]
     if training.backbone or readout == "scene":
         size = None
-    names = training.backbone or (backbone,)
-    return [EncoderRequest(name, method.size or size, readout, method.precision) for name in names]
+    if training.prompts:
+        backbone, size = _IMAGE_TEXT, None
+    settings = method.size or size, readout, method.precision, method.mirror
+    return [EncoderRequest(name, *settings) for name in training.backbone or (backbone,)]

@@ -1,34 +1,33 @@
 """Compile each backbone once and keep it, so that later runs need neither PyTorch nor a network."""
 
-import hashlib
 import json
 import zipfile
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from keyout.encoders.cache import cache_folder
+from keyout.encoders.cache import cache_folder, cache_key, trim_folders
 from keyout.encoders.encoder import Encoder, EncoderRequest, EncoderSpec
 from keyout.errors import KeyoutError
 from keyout.files import replacing
 from keyout.progress import say
 
-_RECIPE = 1
+_RECIPE = 2
 """Raise it when a change to the code makes the same backbone compile to another graph."""
 
 
 def get_encoder(request: EncoderRequest) -> Encoder:
     """The encoder for a backbone's name or folder."""
-    name = request.backbone
-    identity = json.dumps([_RECIPE, asdict(request), _fingerprint(name)]).encode()
-    path = cache_folder() / "encoders" / f"{hashlib.sha256(identity).hexdigest()[:24]}.zip"
+    name, path = request.backbone, cache_folder() / "encoders" / f"{encoder_key(request)}.zip"
     with suppress(OSError, KeyError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(path) as kept:
         return Encoder(EncoderSpec(**json.loads(kept.read("spec.json"))), kept.read("graph.onnx"))
 
     say(f"Preparing {name}. This happens once.")
-    from keyout.encoders.backbones import fetch, load_backbone
+    from keyout.encoders.backbones import load_backbone
+    from keyout.encoders.checkpoints import fetch
     from keyout.encoders.graphs import compile_encoder
 
+    trim_folders()
     checkpoint = fetch(name)
     encoder = compile_encoder(load_backbone(checkpoint, request), checkpoint, request)
     try:
@@ -38,6 +37,11 @@ def get_encoder(request: EncoderRequest) -> Encoder:
     except KeyoutError as error:
         say(f"Going on without keeping it. {error}")
     return encoder
+
+
+def encoder_key(request: EncoderRequest) -> str:
+    """Stands for the network that `request` makes."""
+    return cache_key(_RECIPE, request, _fingerprint(request.backbone))
 
 
 def _fingerprint(name: str) -> object:

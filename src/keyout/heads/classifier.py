@@ -8,6 +8,7 @@ import numpy as np
 from keyout.arrays import NEVER, Array, Floats, Ints, namespace, take, unit, weights
 from keyout.data.taxonomy import Taxonomy
 from keyout.heads.contract import Examples, FitHead, Head
+from keyout.heads.guide import Guide, Joined
 from keyout.heads.space import Space, class_means, fit_whitening
 from keyout.options import Method
 
@@ -34,6 +35,7 @@ class Recipe:
     seed: int = 0
     boosting: dict[str, float] = field(default_factory=dict)
     joins_context: bool = False
+    guide: Guide | None = None
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,24 @@ class Classifier:
     space: Space
     head: Head
     columns: Ints
+    joined: Joined | None = None
 
     @classmethod
     def fit(
-        cls, raw: Floats, context: Floats, tips: Ints, taxonomy: Taxonomy, recipe: Recipe
+        cls,
+        raw: Floats,
+        context: Floats,
+        tips: Ints,
+        taxonomy: Taxonomy,
+        recipe: Recipe,
+        specimens: Ints | None = None,
     ) -> "Classifier":
         """Fit to embeddings [n, width], their coded context [n, any] and their labels [n]."""
         present, classes = np.unique(_sharpen(raw, tips, taxonomy), return_inverse=True)
+        joined = None
+        if recipe.guide:
+            specimens = np.arange(len(raw)) if specimens is None else specimens
+            joined, raw = Joined.fit(recipe.guide, raw, classes, specimens)
         space, white = Space.fit(raw, classes, recipe.seed)
         examples = Examples(
             raw,
@@ -70,17 +83,26 @@ class Classifier:
         fit: FitHead = getattr(import_module(f"keyout.heads.{_MODULES[name]}"), f"fit_{name}")
         columns = np.full(len(taxonomy.tips), -1)
         columns[present] = np.arange(len(present))
-        return cls(space, fit(examples), columns)
+        return cls(space, fit(examples), columns, joined)
 
     def __call__(self, raw: Array, context: Array) -> tuple[Array, Array]:
         """Scores [n, tips], and nearness [n, len(NEARNESS)]."""
-        photos = self.space.place(raw, context)
+        photos = self.space.place(self.joined(raw) if self.joined else raw, context)
         scores = self.head(photos)
         if (self.columns < 0).any():
             never = weights(raw, np.array(NEVER))
             present = namespace(raw).asarray(self.columns >= 0)
             scores = namespace(raw).where(present, take(scores, self.columns.clip(0)), never)
         return scores, photos.nearness
+
+
+def fit_scorer(
+    raw: Floats, context: Floats, tips: Ints, taxonomy: Taxonomy, recipe: Recipe, specimens: Ints
+) -> Classifier | Guide:
+    """A classifier, or for the head `descriptions` the guide itself, which learns nothing."""
+    if recipe.guide and recipe.head == "descriptions":
+        return recipe.guide
+    return Classifier.fit(raw, context, tips, taxonomy, recipe, specimens)
 
 
 def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:

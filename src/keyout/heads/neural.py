@@ -51,23 +51,22 @@ def fit_mlp(examples: Examples) -> Head:
 
 def fit_flags(raw: Floats, labels: Floats, hidden: bool, method: Method, seed: int) -> Network:
     """Log-odds for many 0/1 `labels` [n, labels], of which any may be NaN."""
-    loss = _label_loss(labels, method.loss or _FLAG_LOSS, method)
-    method = replace(method, sampler=method.sampler or _FLAG_SAMPLER)
-    return _train(raw, labels, (_HIDDEN,) if hidden else (), loss, method, seed)
+    method = flag_method(method)
+    return _train(raw, labels, (_HIDDEN,) if hidden else (), Loss.of(labels, method), method, seed)
+
+
+def flag_method(method: Method) -> Method:
+    """`method`, with the loss and sampler that suit flags where it names none."""
+    return replace(method, loss=method.loss or _FLAG_LOSS, sampler=method.sampler or _FLAG_SAMPLER)
 
 
 def _class_head(examples: Examples, hidden: tuple[int, ...]) -> Head:
     labels = np.zeros((len(examples.classes), examples.count), np.float16)
     labels[np.arange(len(labels)), examples.classes] = 1
     method = examples.method
-    loss = _label_loss(labels, method.loss, method) if method.loss else None
+    loss = Loss.of(labels, method) if method.loss else None
     network = _train(examples.raw, labels, hidden, loss, method, examples.seed)
     return lambda photos: network(photos.raw)
-
-
-def _label_loss(labels: Floats, name: str, method: Method) -> Loss:
-    frequency = (np.sum(labels == 1, axis=0) + 0.5) / (np.sum(~np.isnan(labels), axis=0) + 1)
-    return Loss(name, torch.tensor(frequency, dtype=torch.float32), method.positive_weight)
 
 
 def _train(

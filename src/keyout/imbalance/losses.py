@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
+
+from keyout.arrays import Floats, Ints
+from keyout.options import Method
 
 # Each constant is its authors' choice: Lin (focal), Ridnik (asymmetric), Wu (distribution).
 _FOCUS = 2
@@ -31,6 +35,21 @@ class Loss:
     frequency: Tensor
     positive_weight: float = 0.5
 
+    @classmethod
+    def of(cls, labels: Floats, method: Method) -> "Loss":
+        """The loss that `method` names, for these training `labels` [rows, labels]."""
+        return cls._counted(np.sum(labels == 1, axis=0), np.sum(~np.isnan(labels), axis=0), method)
+
+    @classmethod
+    def of_classes(cls, classes: Ints, count: int, method: Method) -> "Loss":
+        """The same for rows that each have one of `count` classes."""
+        return cls._counted(np.bincount(classes, minlength=count), len(classes), method)
+
+    @classmethod
+    def _counted(cls, positives: Ints, rows: Ints | int, method: Method) -> "Loss":
+        frequency = torch.tensor((positives + 0.5) / (rows + 1), dtype=torch.float32)
+        return cls(method.loss or "plain", frequency, method.positive_weight)
+
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The mean over rows, for `logits` and `labels` [rows, labels]. Blanks add nothing."""
         positive, negative = (labels == 1).float(), (labels == 0).float()
@@ -51,7 +70,8 @@ class Loss:
 
     def _by_label(self, logits: Tensor, positive: Tensor) -> tuple[Tensor, Tensor]:
         """What each output costs if its label is 1, and if it is 0."""
-        prior = self.frequency.logit(eps=1e-4)
+        frequency = self.frequency.to(logits.device)
+        prior = frequency.logit(eps=1e-4)
         match self.name:
             case "focal":
                 p = logits.sigmoid()
@@ -60,7 +80,7 @@ class Loss:
                 p = (logits.sigmoid() - _NEGATIVE_MARGIN).clamp(min=0)
                 return softplus(-logits), -(p**_NEGATIVE_FOCUS) * torch.log1p(-p)
             case "distribution":
-                rarity = 1 / self.frequency.clamp(min=1e-4)
+                rarity = 1 / frequency.clamp(min=1e-4)
                 share = rarity / (positive @ rarity).clamp(min=1)[:, None]
                 weight = _LIFT + torch.sigmoid(_STEEPNESS * (share - _MIDPOINT))
                 logits = logits + _BIAS_SCALE * prior

@@ -1,19 +1,25 @@
 """Verdicts as the table that users get: one row a photo or an observation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from keyout.arrays import Floats
+from keyout.data.boxes import BOX_COLUMNS
 from keyout.data.dataset import Dataset
+from keyout.data.details import Details
+from keyout.data.names import is_outside
 from keyout.decide.answer import UNKNOWN, Dials
 from keyout.decide.verdict import Verdict
 from keyout.model.engine import Decided, Scores
 from keyout.model.manifest import Manifest, Question
 
-_DECIMALS = 4
+SIGNS = ["\0unreadable", "\0similarity", "\0known"]
+"""Columns for the run's own summary, under names that no trait can have."""
+_DECIMALS, _ALTERNATIVES = 4, 5
 _OUT_OF_RANGE = np.log(0.15)
 """A taxon is flagged where it was seen at under this share of the rate that chance would give."""
 
@@ -29,7 +35,10 @@ def answer_table(
     """The rows for one batch. Where no photo could be read, all but the problem is empty."""
     columns: dict[str, Any] = {}
     for question, verdict in zip(manifest.questions, decided.verdicts, strict=True):
-        columns |= (_trait_columns if question.is_trait else _taxon_columns)(question, verdict)
+        if question.is_trait:
+            columns |= _trait_columns(question, verdict)
+        else:
+            columns |= _taxon_columns(question, verdict, manifest.details)
     for flag, p in zip(manifest.flags, decided.flags.T, strict=True):
         columns |= {flag.name: (p >= flag.threshold).astype(np.int8), f"{flag.name}_p": _tidy(p)}
     for number, value in zip(manifest.numbers, decided.numbers.T, strict=True):
@@ -41,14 +50,65 @@ def answer_table(
         columns["also"] = _texts(also)
     if manifest.questions:
         columns["note"] = _texts(_notes(manifest, decided.verdicts[0], dials[0]))
-    answered = pl.Series(scores.readable.sum(axis=1) > 0)
+    first = decided.verdicts[0] if decided.verdicts else None
+    nothing = np.zeros(len(scores.readable), np.float32)
+    columns |= {
+        SIGNS[1]: first.similarity if first else nothing,
+        SIGNS[2]: first.known if first else nothing,
+    }
+    detected = dataset.index["detected"][scores.batch.firsts]
+    answered = pl.Series(scores.readable.sum(axis=1) > 0) & (detected == "")
     table = pl.DataFrame(columns).select(pl.when(answered).then(pl.all()).name.keep())
+    if manifest.taxon and dataset.cropped:  # the detector has answered for what is no animal
+        found = pl.lit(detected).replace("", None)
+        note = pl.when(found.is_not_null()).then(pl.lit("by the detector")).otherwise("note")
+        table = table.with_columns(found.fill_null(pl.col("answer")).alias("answer"), note=note)
+    unreadable = (scores.batch.members - scores.readable).sum(axis=1).astype(np.int64)
     return table.insert_column(0, _names(dataset, scores)).with_columns(
-        problem=_texts(_problems(dataset, scores))
+        pl.Series(SIGNS[0], unreadable), problem=_texts(_problems(dataset, scores))
     )
 
 
-def _taxon_columns(question: Question, verdict: Verdict) -> dict[str, Any]:
+def alternatives(
+    manifest: Manifest, scores: Scores, decided: Decided
+) -> list[list[dict[str, Any]]]:
+    """For each observation: the best guess at the deepest rank, then the likeliest others."""
+    if manifest.taxon is None:
+        return [[] for _ in scores.readable]
+    taxonomy, verdict = manifest.taxon.taxonomy, decided.verdicts[0]
+    offered = taxonomy.named[-1] & scores.allowed[scores.readable.argmax(axis=1)]
+    offered &= scores.readable.any(axis=1, keepdims=True)
+    merits = verdict.probabilities + (np.arange(offered.shape[1]) == verdict.best[:, -1:])
+    return [
+        [{"name": taxonomy.names[-1][tip], "p": float(p[tip])} for tip in tips if own[tip]]
+        for tips, own, p in zip(
+            np.argsort(-merits * offered)[:, :_ALTERNATIVES],
+            offered,
+            _tidy(verdict.probabilities),
+            strict=True,
+        )
+    ]
+
+
+def one_row_a_box(dataset: Dataset) -> Dataset:
+    """Boxes are answered one by one, as two in a photo may hold different animals."""
+    if not dataset.cropped:
+        return dataset
+    return replace(dataset, index=dataset.index.with_columns(observation=pl.lit("")))
+
+
+def carried_columns(dataset: Dataset, keep: Iterable[str]) -> pl.DataFrame:
+    """For each row: what tells one box from another, and the input's columns to `keep`."""
+    columns = [dataset.column(name, "keep") for name in keep]
+    if dataset.cropped:
+        boxes = [getattr(source, "box", (None,) * 4) for source in dataset.sources]
+        schema = dict.fromkeys(BOX_COLUMNS, pl.Float64)
+        events = [dataset.index["observation"]] if dataset.has_observations else []
+        columns = [*events, *pl.DataFrame(boxes, schema, orient="row"), *columns]
+    return pl.DataFrame({column.name: column for column in columns})
+
+
+def _taxon_columns(question: Question, verdict: Verdict, details: Details) -> dict[str, Any]:
     taxonomy, depths = question.taxonomy, verdict.depth.tolist()
     best = [
         [names[t] for t in taxa] for names, taxa in zip(taxonomy.names, verdict.best.T, strict=True)
@@ -57,10 +117,16 @@ def _taxon_columns(question: Question, verdict: Verdict) -> dict[str, Any]:
     at_depth = np.where(
         verdict.depth == UNKNOWN, np.nan, confidence[np.arange(len(depths)), depths]
     )
+    answers = ["unknown" if d == UNKNOWN else best[d][row] for row, d in enumerate(depths)]
+    ranks = [
+        "" if d == UNKNOWN or is_outside(a) else taxonomy.ranks[d]
+        for d, a in zip(depths, answers, strict=True)
+    ]
     columns = {
-        "answer": ["unknown" if d == UNKNOWN else best[d][row] for row, d in enumerate(depths)],
-        "rank": _texts(["" if depth == UNKNOWN else taxonomy.ranks[depth] for depth in depths]),
+        "answer": answers,
+        "rank": _texts(ranks),
         "confidence": pl.Series(at_depth, nan_to_null=True),
+        **{name: _texts([own.get(a, "") for a in answers]) for name, own in details.items()},
     }
     for depth, rank in enumerate(taxonomy.ranks):
         named = taxonomy.named[depth][verdict.best[:, depth]]
@@ -71,7 +137,7 @@ def _taxon_columns(question: Question, verdict: Verdict) -> dict[str, Any]:
 
 
 def _trait_columns(question: Question, verdict: Verdict) -> dict[str, Any]:
-    (name,), columns = question.taxonomy.ranks, _taxon_columns(question, verdict)
+    (name,), columns = question.taxonomy.ranks, _taxon_columns(question, verdict, {})
     best = f"best_{name}"
     return {name: columns["answer"], f"{name}_p": columns[f"{best}_p"], best: columns[best]}
 

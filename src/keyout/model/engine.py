@@ -1,6 +1,6 @@
 """Run a model's graphs over a dataset, a batch of observations at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import islice
@@ -14,14 +14,14 @@ from keyout.data.checklist import Checklist, read_checklist
 from keyout.data.context import complete, needs_exif, read_context
 from keyout.data.dataset import Dataset
 from keyout.decide.answer import Dials
-from keyout.decide.pooling import Batch, batches
+from keyout.decide.pooling import Batch, batch_rows, batches
 from keyout.decide.promise import Promise, set_dials
 from keyout.decide.verdict import Verdict
-from keyout.encoders.embed import Embeddings, embed
+from keyout.encoders.embed import Embedded, Embeddings, embed
 from keyout.errors import KeyoutError
 from keyout.model.manifest import Question
 from keyout.model.parts import Parts
-from keyout.options import Answering
+from keyout.options import Answering, Running
 from keyout.progress import track
 from keyout.runtime import Session
 
@@ -60,8 +60,8 @@ class Decided:
 class Engine:
     """A model's graphs, loaded once."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
+    def __init__(self, parts: Parts, running: Running) -> None:
+        self.parts, self.running = parts, running
 
     @cached_property
     def _head(self) -> Session:
@@ -87,23 +87,41 @@ class Engine:
         return settings
 
     def score(
-        self, dataset: Dataset, answering: Answering, dates: str | None, *, exif: bool = False
+        self,
+        dataset: Dataset,
+        answering: Answering,
+        dates: str | None,
+        *,
+        exif: bool = False,
+        skipped: Container[int] = (),
+        embedded: Iterable[Embedded] | None = None,
     ) -> Iterator[Scores]:
-        """Embed and score every photo, keeping each observation's photos in one batch."""
+        """Embed and score every photo, keeping each observation's photos in one batch.
+
+        The batches with the numbers `skipped` are left out. If the photos have been `embedded`
+        already, they must come in the order of their observations.
+        """
         manifest, observations = self.parts.manifest, dataset.observations
         given = read_context(dataset, manifest.context, dates)
-        checklist = self._checklist(dataset, answering)
-        sources = (dataset.sources[row] for row in np.argsort(observations, kind="stable"))
-        stream = embed(self.parts.encoders, sources, exif=exif or needs_exif(manifest.context))
-        stream = track(stream, "Identifying", len(dataset))
-        width = sum(spec.width for spec in manifest.encoders)
-        for batch in batches(observations):
+        checklist = self.checklist(dataset, answering)
+        if embedded is None:
+            wanted = [rows for n, rows in enumerate(batch_rows(observations)) if n not in skipped]
+            sources = (dataset.sources[row] for rows in wanted for row in rows)
+            exif |= needs_exif(manifest.context)
+            embedded = embed(self.parts.encoders, sources, self.running, exif=exif)
+            embedded = track(embedded, "Identifying", sum(map(len, wanted)))
+        stream, width = iter(embedded), sum(spec.width for spec in manifest.encoders)
+        for batch in (own for n, own in enumerate(batches(observations)) if n not in skipped):
             rows = batch.rows
             photos = Embeddings.of(islice(stream, len(rows)), len(rows), width)
             context = complete(given[rows], manifest.context, photos.captures, batch.owners)
-            arrays = self._head({"embedding": photos.vectors, "context": context})
-            yield Scores(batch, photos, context, checklist.allowed[checklist.regions[rows]], arrays)
+            allowed = checklist.allowed[checklist.regions[rows]]
+            yield Scores(batch, photos, context, allowed, self.head(photos.vectors, context))
         next(stream, None)  # lets the progress bar and the cache close
+
+    def head(self, vectors: Floats, context: Floats) -> dict[str, NDArray[Any]]:
+        """The head graph's outputs for embeddings [photos, width]."""
+        return self._head({"embedding": vectors, "context": context})
 
     def decide(self, scores: Scores, members: Floats, dials: Sequence[Dials]) -> Decided:
         """Answer for each row of `members` [observations, photos], from the photos it marks."""
@@ -120,7 +138,8 @@ class Engine:
         ]
         return Decided(verdicts, found.get("flags", nothing), found.get("numbers", nothing))
 
-    def _checklist(self, dataset: Dataset, answering: Answering) -> Checklist:
+    def checklist(self, dataset: Dataset, answering: Answering) -> Checklist:
+        """What may occur where each photo was taken."""
         taxon = self.parts.manifest.taxon
         if answering.region and not answering.checklist:
             raise KeyoutError("--region picks a column of a checklist. Add --checklist FILE.")
@@ -137,6 +156,6 @@ def _changed(question: Question, answering: Answering) -> Promise:
     if answering.per_class:
         names.append("per_class")
     changes = {name: value for name in names if (value := getattr(answering, name)) is not None}
-    if "max_error" in changes:
+    if "max_error" in changes and not question.caveat:
         changes.setdefault("threshold", None)
     return replace(question.promise, **changes)

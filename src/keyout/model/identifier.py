@@ -1,41 +1,62 @@
 """The trained identifier, as Python users hold it."""
 
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from keyout.arrays import Ints
 from keyout.data.dataset import Dataset
 from keyout.data.readers import Inputs, read
 from keyout.decide.answer import Dials
+from keyout.decide.pooling import batch_rows
+from keyout.encoders.cache import cache_key
+from keyout.encoders.embed import Embedded
 from keyout.files import StrPath
 from keyout.model.advice import shortfalls
-from keyout.model.answers import answer_table
+from keyout.model.answers import SIGNS, answer_table, carried_columns, one_row_a_box
 from keyout.model.drift import batch_warnings
-from keyout.model.engine import Engine
+from keyout.model.engine import Decided, Engine, Scores
+from keyout.model.journal import Journal
 from keyout.model.mixed import split_mixed
 from keyout.model.parts import Parts, write_parts
-from keyout.options import Answering, Layout, take_all
+from keyout.options import Answering, Layout, Reporting, Running, take_all
 from keyout.progress import say
+
+_PAGE = 8
+"""Batches to a page of answers: about a thousand photos."""
 
 
 @dataclass(frozen=True)
 class Identified:
-    """The answers, the number of photos that could not be read, and what the user should know."""
+    """The answers, the number of photos that could not be read, and what the user should know.
 
-    answers: pl.DataFrame
-    photos: int
+    Attributes:
+        pieces: The answers in order: a row for each observation of the `dataset`.
+        journal: Where they lie, if not in memory.
+    """
+
+    pieces: list[pl.LazyFrame]
+    dataset: Dataset
     unreadable: int
     warnings: list[str]
+    journal: Journal | None
+
+    @property
+    def answers(self) -> pl.DataFrame:
+        """All of them, in memory."""
+        return pl.concat(self.pieces).collect()
 
 
 class Model:
     """A trained identifier. Get one from `keyout.train` or `keyout.load`."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, running: Running | None = None) -> None:
         self.parts = parts
-        self.engine = Engine(parts)
+        self.engine = Engine(parts, running or Running())
 
     def __repr__(self) -> str:
         manifest = self.parts.manifest
@@ -56,34 +77,94 @@ class Model:
 
         Args:
             inputs: Folders, tables, photos, data frames, PIL images or arrays; one, or a list.
-            **options: Any field of `options.Layout` and `options.Answering`.
+            **options: `keep`, and any field of `options.Layout`, `Answering` and `Running`.
         """
-        layout, answering = take_all(options, Layout, Answering)
-        return self.run(read(inputs, layout), layout, answering).answers
+        (reporting,) = take_all({"keep": options.pop("keep", None)}, Reporting)
+        layout, answering, running = take_all(options, Layout, Answering, Running)
+        dataset = read(inputs, self.reading(layout))
+        return self.on(running).run(dataset, layout, answering, reporting.keep).answers
 
-    def run(self, dataset: Dataset, layout: Layout, answering: Answering) -> Identified:
-        """Identify a dataset that has been read already."""
-        engine, manifest = self.engine, self.parts.manifest
-        dials = engine.dials(answering)
+    def on(self, running: Running) -> "Model":
+        """The same model, to run there."""
+        return self if running == self.engine.running else Model(self.parts, running)
+
+    def reading(self, layout: Layout) -> Layout:
+        """`layout`, asking for boxes if the model was trained on them and it does not say."""
+        return (
+            replace(layout, crop=True)
+            if self.parts.manifest.crops and layout.crop is None
+            else layout
+        )
+
+    def run(
+        self,
+        dataset: Dataset,
+        layout: Layout,
+        answering: Answering,
+        keep: Iterable[str] = (),
+        beside: StrPath | None = None,
+    ) -> Identified:
+        """Identify a dataset that has been read already, keeping a journal `beside` an output."""
+        dials = self.engine.dials(answering)
         warnings = self.caveats(answering, dials)
-        tables, signs, unreadable = [], [], 0
-        for scores in engine.score(dataset, answering, layout.dates):
-            members, also = split_mixed(engine, scores, dials)
-            decided = engine.decide(scores, members, dials)
-            tables.append(answer_table(manifest, dataset, scores, decided, dials, also))
-            unreadable += int((~scores.photos.readable).sum())
-            for verdict in decided.verdicts[:1]:
-                signs.append(np.stack([verdict.similarity, verdict.known])[:, members.any(axis=1)])
-        if signs:
-            promise = engine.promises(answering)[0]
-            warnings += batch_warnings(
-                self.parts.trials[0], promise, *np.concatenate(signs, axis=1)
+        dataset, carried = one_row_a_box(dataset), carried_columns(dataset, keep)
+        pages = list(_pages(dataset))
+        journal = None
+        if beside and len(pages) > 1:
+            checklist = (
+                answering.checklist.read_bytes()
+                if answering.checklist and answering.checklist.is_file()
+                else b""
             )
+            run = self.parts.key, layout.dates, answering, checklist, self.engine.running.device
+            journal = Journal(beside, cache_key(*run), dataset)
+        paths = [journal.page(rows) if journal else None for rows, _ in pages]
+        done = {number for number, path in enumerate(paths) if path and Journal.holds(path)}
+        if done:
+            say(
+                f"Carrying on: {sum(len(pages[n][0]) for n in done):,} photos are answered already."
+            )
+        skipped = {batch for page in done for batch in range(page * _PAGE, (page + 1) * _PAGE)}
+        tables = (own[0] for own in self.batches(dataset, answering, layout.dates, dials, skipped))
+        pieces = []
+        for number, (path, (_, firsts)) in enumerate(zip(paths, pages, strict=True)):
+            if number not in done:
+                page = pl.concat(islice(tables, _PAGE))
+                if path:
+                    Journal.write(path, page)
+            piece = pl.scan_parquet(path, glob=False) if path else page.lazy()
+            pieces.append(_with_columns(piece, carried[firsts]) if carried.width else piece)
+        next(tables, None)  # lets the progress bar and the cache close
+        signs = pl.concat(piece.select(SIGNS).collect() for piece in pieces)
+        unreadable = int(signs[SIGNS[0]].sum())
+        if self.parts.manifest.questions:
+            promise, seen = self.engine.promises(answering)[0], signs.drop(SIGNS[0]).drop_nulls()
+            warnings += batch_warnings(self.parts.trials[0], promise, *seen.to_numpy().T)
         if unreadable:
             warnings.append(f"{unreadable:,} photos could not be read: see the problem column.")
         for warning in warnings:
             say(warning)
-        return Identified(pl.concat(tables), len(dataset), unreadable, warnings)
+        return Identified([p.drop(SIGNS) for p in pieces], dataset, unreadable, warnings, journal)
+
+    def batches(
+        self,
+        dataset: Dataset,
+        answering: Answering,
+        dates: str | None,
+        dials: list[Dials],
+        skipped: Container[int] = (),
+        embedded: Iterable[Embedded] | None = None,
+    ) -> Iterator[tuple[pl.DataFrame, Scores, Decided]]:
+        """As `Engine.score`, with each batch's answers, which still have the `SIGNS`."""
+        engine = self.engine
+        for scores in engine.score(dataset, answering, dates, skipped=skipped, embedded=embedded):
+            members, also = split_mixed(engine, scores, dials)
+            decided = engine.decide(scores, members, dials)
+            yield (
+                answer_table(self.parts.manifest, dataset, scores, decided, dials, also),
+                scores,
+                decided,
+            )
 
     def caveats(self, answering: Answering, dials: list[Dials]) -> list[str]:
         """Where the answers will be fewer, or less promised, than the user may think."""
@@ -95,3 +176,21 @@ class Model:
                 "--unseen has no effect: this model has too few classes to withhold any."
             )
         return caveats
+
+
+def _pages(dataset: Dataset) -> Iterator[tuple[Ints, Ints]]:
+    """The rows of each page, and of those the first of each observation."""
+    batches = batch_rows(dataset.observations)
+    while page := list(islice(batches, _PAGE)):
+        rows = np.concatenate(page)
+        yield rows, rows[np.unique(dataset.observations[rows], return_index=True)[1]]
+
+
+def _with_columns(answers: pl.LazyFrame, carried: pl.DataFrame) -> pl.LazyFrame:
+    """The input's own columns go after the first. One named like an answer's says whose it is."""
+    first, *rest = names = answers.collect_schema().names()
+    own = [
+        column.alias(f"input_{column.name}" if column.name in names else column.name)
+        for column in carried
+    ]
+    return answers.select(first, *own, *rest)

@@ -1,14 +1,17 @@
 """What a model says about itself: the JSON half of its file. docs/model-file.md has the format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from keyout.data.context import ContextColumn
+from keyout.data.details import Details
+from keyout.data.prompts import Description
 from keyout.data.taxonomy import Taxonomy
 from keyout.decide.promise import Promise
 from keyout.encoders.encoder import EncoderSpec
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only added fields, and their defaults are what format 1 meant."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,22 @@ class Number:
 
 
 @dataclass(frozen=True)
+class Wording:
+    """Descriptions, with the numbers of the `question` that they are of and of their `encoder`."""
+
+    question: int
+    encoder: int
+    descriptions: tuple[Description, ...]
+
+
+@dataclass(frozen=True)
 class Manifest:
-    """Everything but graphs and arrays. `estimate` holds the figures that training measured."""
+    """Everything but graphs and arrays.
+
+    Attributes:
+        estimate: The figures that training measured.
+        crops: Whether it was trained on boxes, and so needs them.
+    """
 
     format: int
     keyout: str
@@ -61,6 +78,9 @@ class Manifest:
     flags: tuple[Flag, ...]
     numbers: tuple[Number, ...]
     estimate: dict[str, Any]
+    crops: bool = False
+    details: Details = field(default_factory=dict)
+    wording: Wording | None = None
 
     @property
     def traits(self) -> list[str]:

@@ -3,7 +3,8 @@
 import io
 import json
 import zipfile
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,12 +15,14 @@ from pydantic import TypeAdapter
 from keyout.arrays import Ints
 from keyout.decide.answer import Dials
 from keyout.decide.trials import Trials
-from keyout.encoders.encoder import Encoder
+from keyout.encoders.cache import cache_key
+from keyout.encoders.encoder import Encoder, EncoderSpec
 from keyout.errors import KeyoutError, first_line
 from keyout.files import StrPath, replacing
+from keyout.heads.shares import Shares
 from keyout.model.manifest import FORMAT, Manifest
 
-Record = TypeVar("Record", Dials, Trials)
+Record = TypeVar("Record", Dials, Trials, Shares)
 MAX_BYTES = 8 << 30
 _MAX_EXPANSION = 50
 """Graphs are stored as they are and the rest is small, so no honest file expands this much."""
@@ -35,6 +38,7 @@ class Parts:
         dials: For each question, the thresholds that keep its promise.
         trials: For each question, the held-out trials from which other thresholds can be set.
         photos: A short hash of each training photo, so that `evaluate` can leave those out.
+        shares: If there are descriptions, the head on those alone.
     """
 
     manifest: Manifest
@@ -44,6 +48,18 @@ class Parts:
     dials: tuple[Dials, ...] = field(repr=False)
     trials: tuple[Trials, ...] = field(repr=False)
     photos: Ints = field(repr=False)
+    shares: Shares | None = field(default=None, repr=False)
+
+    @cached_property
+    def key(self) -> str:
+        """Stands for everything that decides an answer."""
+        graphs = (self.head, self.decision, *(encoder.key for encoder in self.encoders))
+        arrays = (a.tobytes() for own in (*self.dials, *self.trials) for a in vars(own).values())
+        return cache_key(TypeAdapter(Manifest).dump_json(self.manifest), *graphs, *arrays)
+
+    def with_estimate(self, estimate: dict[str, Any]) -> "Parts":
+        """The same model, saying this about itself."""
+        return replace(self, manifest=replace(self.manifest, estimate=estimate))
 
 
 def short_hashes(digests: list[bytes]) -> Ints:
@@ -59,13 +75,18 @@ def write_parts(parts: Parts, path: StrPath) -> None:
         "decision.onnx": parts.decision,
         "photos.npy": _npy(parts.photos),
     }
-    members |= {f"encoder-{index}.onnx": e.graph for index, e in enumerate(parts.encoders)}
-    for folder, records in (("dials", parts.dials), ("trials", parts.trials)):
+    for index, encoder in enumerate(parts.encoders):
+        members[f"encoder-{index}.onnx"] = encoder.graph
+        members |= {f"tuned-{index}.safetensors": encoder.weights} if encoder.weights else {}
+    shares = (parts.shares,) if parts.shares else ()
+    for folder, records in (("dials", parts.dials), ("trials", parts.trials), ("shares", shares)):
         for index, record in enumerate(records):
             members |= {f"{folder}-{index}/{name}.npy": _npy(a) for name, a in vars(record).items()}
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in members.items():
-            method = zipfile.ZIP_STORED if name.endswith(".onnx") else zipfile.ZIP_DEFLATED
+            method = (
+                zipfile.ZIP_DEFLATED if name.endswith((".json", ".npy")) else zipfile.ZIP_STORED
+            )
             archive.writestr(zipfile.ZipInfo(name), content, method)
 
 
@@ -100,21 +121,25 @@ def _read(archive: zipfile.ZipFile, path: StrPath) -> Parts:
     def array(name: str) -> NDArray[Any]:
         return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
 
-    def records(kind: type[Record], folder: str) -> tuple[Record, ...]:
+    def records(kind: type[Record], folder: str, count: int) -> tuple[Record, ...]:
         return tuple(
             kind(*(array(f"{folder}-{index}/{part.name}") for part in fields(kind)))
-            for index in range(len(manifest.questions))
+            for index in range(count)
         )
 
-    specs = enumerate(manifest.encoders)
+    def encoder(index: int, spec: EncoderSpec) -> Encoder:
+        weights = archive.read(f"tuned-{index}.safetensors") if spec.tuned else b""
+        return Encoder(spec, archive.read(f"encoder-{index}.onnx"), weights)
+
     return Parts(
         manifest=manifest,
-        encoders=tuple(Encoder(spec, archive.read(f"encoder-{i}.onnx")) for i, spec in specs),
+        encoders=tuple(encoder(index, spec) for index, spec in enumerate(manifest.encoders)),
         head=archive.read("head.onnx"),
         decision=archive.read("decision.onnx"),
-        dials=records(Dials, "dials"),
-        trials=records(Trials, "trials"),
+        dials=records(Dials, "dials", len(manifest.questions)),
+        trials=records(Trials, "trials", len(manifest.questions)),
         photos=array("photos"),
+        shares=records(Shares, "shares", 1)[0] if manifest.wording else None,
     )
 
 

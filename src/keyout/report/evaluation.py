@@ -8,7 +8,8 @@ from keyout.assess.labelled import Judged
 from keyout.assess.open_set import DEFAULT
 from keyout.files import StrPath
 from keyout.report import plots
-from keyout.report.page import Section, write_page
+from keyout.report.page import write_page
+from keyout.report.section import Section
 
 
 def write_evaluation_report(

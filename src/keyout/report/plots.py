@@ -1,14 +1,9 @@
-"""The plots. Each function returns an SVG image as a `data:` address."""
+"""Plots of one model's results."""
 
-import base64
-import io
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from typing import Any, ParamSpec
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -19,35 +14,14 @@ from keyout.assess.classes import Scored
 from keyout.assess.findings import Assessed
 from keyout.assess.open_set import DEFAULT, OpenSet
 from keyout.data.taxonomy import BLANK
+from keyout.report.canvas import figure_of, rank_colours, svg, with_legend
 
-P = ParamSpec("P")
-_STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",  # the browser's fonts cover every script
-    "svg.hashsalt": "keyout",
-    "text.parse_math": False,
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-}
 _FEWEST_IN_BIN = 10
 _NAMED_IN_MATRIX = 25
 _CELLS_IN_MATRIX = 400
 
 
-def _svg(draw: Callable[P, Figure]) -> Callable[P, str]:
-    @wraps(draw)
-    def plot(*args: P.args, **kwargs: P.kwargs) -> str:
-        stream = io.BytesIO()
-        with rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # of missing glyphs
-            draw(*args, **kwargs).savefig(stream, format="svg", metadata={"Date": None})
-        return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
-
-    return plot
-
-
-@_svg
+@svg
 def depth_against_error(
     ranks: Sequence[str], results: Mapping[float, Scored], chosen: float
 ) -> Figure:
@@ -60,15 +34,15 @@ def depth_against_error(
         ]
         for depth in reversed(range(-1, len(ranks)))
     ]
-    colours = [*_rank_colours(len(ranks))[::-1], "#e4e4e0"]
+    colours = [*rank_colours(len(ranks))[::-1], "#e4e4e0"]
     axes.stackplot(list(results), shares, labels=[*reversed(ranks), "unknown"], colors=colours)
     axes.axvline(chosen, color="black", linestyle="--", linewidth=1, label="this model")
     axes.set(xlim=(min(results), max(results)), ylim=(0, 1))
     axes.locator_params("x", nbins=5, steps=[1, 5, 10])
-    return _with_legend(axes)
+    return with_legend(axes)
 
 
-@_svg
+@svg
 def reliability(assessed: Assessed) -> Figure:
     """Stated confidence against how often the guess is right."""
     scored, ranks = assessed.scored, assessed.question.taxonomy.ranks
@@ -83,7 +57,7 @@ def reliability(assessed: Assessed) -> Figure:
         points = (np.bincount(bins, weight * v[rows], 10)[full] / totals[full] for v in (p, hits))
         axes.plot(*points, marker="o", markersize=4, **style)
 
-    for depth, colour in reversed(list(enumerate(_rank_colours(len(ranks))))):
+    for depth, colour in reversed(list(enumerate(rank_colours(len(ranks))))):
         labelled = scored.truth[:, depth] != BLANK
         line(
             scored.confidence[:, depth],
@@ -97,20 +71,20 @@ def reliability(assessed: Assessed) -> Figure:
         line(
             scored.known_p, ~scored.unseen, labelled, color="#c0542d", linestyle=":", label="known"
         )
-    return _with_legend(axes)
+    return with_legend(axes)
 
 
-@_svg
+@svg
 def importance(shares: Mapping[str, float]) -> Figure:
     """What XGBoost gained from the photo and from each context column."""
     axes = Figure(figsize=(5.4, 0.9 + 0.35 * len(shares))).subplots()
-    axes.barh(list(shares)[::-1], list(shares.values())[::-1], color=_rank_colours(1)[0])
+    axes.barh(list(shares)[::-1], list(shares.values())[::-1], color=rank_colours(1)[0])
     axes.set_xlabel("share of the trees' gain")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    return _figure(axes)
+    return figure_of(axes)
 
 
-@_svg
+@svg
 def rates(open_set: OpenSet, score: str) -> Figure:
     """True and false positives and negatives against the threshold."""
     curve = open_set.curve(score, np.linspace(0, 1, 201))
@@ -122,10 +96,10 @@ def rates(open_set: OpenSet, score: str) -> Figure:
     for rate, colour, name, complement in pairs:
         axes.plot(curve.thresholds, rate, color=colour, label=name)
         axes.plot(curve.thresholds, 1 - rate, color=colour, linestyle=":", label=complement)
-    return _with_legend(axes)
+    return with_legend(axes)
 
 
-@_svg
+@svg
 def known_accuracy(open_set: OpenSet) -> Figure:
     """Accuracy on the known classes against the threshold."""
     axes = _axes("threshold", "known photos rightly named")
@@ -134,20 +108,20 @@ def known_accuracy(open_set: OpenSet) -> Figure:
         axes.plot(curve.thresholds, curve.accuracy, color=colour, label=f"{score},\nof all")
         purity = curve.accuracy_of_accepted
         axes.plot(curve.thresholds, purity, color=colour, linestyle=":", label="of accepted")
-    return _with_legend(axes)
+    return with_legend(axes)
 
 
-@_svg
+@svg
 def roc(open_set: OpenSet) -> Figure:
     """The receiver operating characteristic of every score."""
     axes = _axes("unseen accepted (false positives)", "known accepted (true positives)")
     for score in open_set.scores:
         curve = open_set.curve(score)
         axes.plot(curve.false_positive, curve.true_positive, label=score, linewidth=1.2)
-    return _with_legend(axes)
+    return with_legend(axes)
 
 
-@_svg
+@svg
 def det(open_set: OpenSet) -> Figure:
     """The detection error trade-off of every score, on normal-deviate axes."""
     axes = _axes("unseen accepted (false positives)", "known refused (false negatives)")
@@ -162,24 +136,24 @@ def det(open_set: OpenSet) -> Figure:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(ndtri(ticks), [f"{100 * tick:g}%" for tick in ticks])
     axes.set(xlim=ndtri([0.001, 0.97]), ylim=ndtri([0.001, 0.97]))
-    return _with_legend(axes)
+    return with_legend(axes)
 
 
-@_svg
+@svg
 def top_n(assessed: Assessed) -> Figure:
     """How often the truth is among the first N guesses."""
     scored, ranks = assessed.scored, assessed.question.taxonomy.ranks
     axes = _axes("N", "truth among the first N")
     counts = np.arange(1, 11)
-    for depth, colour in reversed(list(enumerate(_rank_colours(len(ranks))))):
+    for depth, colour in reversed(list(enumerate(rank_colours(len(ranks))))):
         if len(places := scored.places[scored.fair[:, depth], depth]):
             shares = np.mean(places[:, None] < counts, axis=0)
             axes.plot(counts, shares, marker="o", markersize=4, color=colour, label=ranks[depth])
     axes.set_xticks(counts, list(map(str, counts)))
-    return _with_legend(axes)
+    return with_legend(axes)
 
 
-@_svg
+@svg
 def confusion_matrix(assessed: Assessed) -> Figure:
     """True class against best guess, with relatives next to each other."""
     scored, names = assessed.scored, assessed.question.taxonomy.names[-1]
@@ -190,12 +164,12 @@ def confusion_matrix(assessed: Assessed) -> Figure:
     axes = Figure(figsize=(6, 5)).subplots()
     shares = matrix / matrix.sum(axis=1, keepdims=True).clip(1)
     image = axes.imshow(shares, cmap="GnBu", vmin=0, vmax=1, interpolation="none")
-    _figure(axes).colorbar(image, format=PercentFormatter(1), shrink=0.7)
+    figure_of(axes).colorbar(image, format=PercentFormatter(1), shrink=0.7)
     axes.set(xlabel="best guess", ylabel="truth")
     if len(names) <= _NAMED_IN_MATRIX:
         axes.set_xticks(range(side), names, rotation=60, ha="right", fontsize=8)
         axes.set_yticks(range(side), names, fontsize=8)
-    return _figure(axes)
+    return figure_of(axes)
 
 
 def _axes(x: str, y: str) -> Axes:
@@ -204,19 +178,3 @@ def _axes(x: str, y: str) -> Axes:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     return axes
-
-
-def _with_legend(axes: Axes) -> Figure:
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9)
-    return _figure(axes)
-
-
-def _figure(axes: Axes) -> Figure:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    return figure
-
-
-def _rank_colours(count: int) -> list[Any]:
-    """Highest rank first: the deeper, the darker."""
-    return list(colormaps["YlGnBu"](np.linspace(0.85, 0.25, max(count, 3))[:count][::-1]))

@@ -8,9 +8,11 @@ import numpy as np
 
 from keyout.decide.promise import set_dials
 from keyout.files import StrPath
-from keyout.report import plots
-from keyout.report.page import Section, write_page
-from keyout.training.fit import TrainingRun, held_out_results
+from keyout.report import method_plots, plots
+from keyout.report.page import write_page
+from keyout.report.section import Section
+from keyout.training.fit import Fitted, held_out_results
+from keyout.training.preparation import Prepared
 from keyout.training.questions import Trained
 
 _ERRORS = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2)
@@ -18,20 +20,32 @@ _NEEDIEST = 12
 _FEW_PHOTOS = 5
 
 
-def write_training_report(run: TrainingRun, path: StrPath) -> None:
+def write_training_report(prepared: Prepared, fitted: Fitted, path: StrPath) -> None:
     """Write the page."""
-    fitted = run.fitted
-    sections = [Section.of(assessed, run.dataset) for assessed in fitted.findings.questions]
+    curves = fitted.parts.manifest.estimate.get("finetune", {}).get("curves", ())
+    tested = fitted.findings.questions if len(prepared.dataset) else []
+    sections = [Section.of(assessed, prepared.dataset) for assessed in tested]
     write_page(
         "training.html",
         path,
         title=Path(path).stem,
-        run=run,
+        run=prepared,
+        curves={caption: image for curve in curves for caption, image in _curves(curve).items()},
         manifest=fitted.parts.manifest,
         figures=fitted.parts.manifest.estimate,
-        unit="observation" if run.dataset.has_observations else "photo",
-        sections=[(s, _extras(s, t)) for s, t in zip(sections, fitted.questions, strict=True)],
+        unit="observation" if prepared.dataset.has_observations else "photo",
+        sections=[(s, _extras(s, t)) for s, t in zip(sections, fitted.questions, strict=False)],
     )
+
+
+def _curves(curve: dict[str, Any]) -> dict[str, str]:
+    name, epochs = curve["name"], curve["epochs"]
+    images = {f"The loss of {name}.": method_plots.losses(epochs)}
+    if epochs[0]["accuracy"]:
+        images[f"Its own heads, before the model's head is fitted ({name})."] = (
+            method_plots.accuracies(epochs)
+        )
+    return images
 
 
 def _extras(section: Section, trained: Trained) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from keyout.arrays import Floats
 from keyout.assess.metrics import macro_f1
-from keyout.data.folds import plain_folds
 from keyout.data.labels import Target
 from keyout.decide.prior import ColumnPrior
 from keyout.heads.classifier import Recipe
@@ -19,7 +18,7 @@ def search_settings(
     material: Material, target: Target, recipe: Recipe, priors: tuple[ColumnPrior, ...]
 ) -> Recipe:
     """The settings with the best macro-F1 over five folds, as the method's authors chose theirs."""
-    folds = plain_folds(target.tips, material.grouping.groups, 5, material.rng())
+    folds = material.plain_folds(target.tips, 5)
 
     def merit(candidate: Recipe) -> float:
         held = hold_out(material, target, folds, candidate, priors)

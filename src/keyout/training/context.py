@@ -21,7 +21,7 @@ def fit_priors(material: Material, target: Target) -> tuple[ColumnPrior, ...]:
     """One prior for each context column, counted over observations."""
     if not material.columns:
         return ()
-    firsts = material.one_each(np.flatnonzero(target.shown >= 0))
+    firsts = material.one_each(material.fitted(target.shown >= 0))
     tips, count = target.shown[firsts], len(target.taxonomy.tips)
     folds = plain_folds(tips, material.grouping.groups[firsts], 5, material.rng())
     priors = []

@@ -12,7 +12,8 @@ from keyout.decide.pooling import batches
 from keyout.decide.prior import ColumnPrior, code_context
 from keyout.decide.reading import Evidence
 from keyout.decide.trials import LONE_PHOTOS, NO_CONTEXT, USUAL
-from keyout.heads.classifier import Classifier, Recipe
+from keyout.heads.classifier import Classifier, Recipe, fit_scorer
+from keyout.heads.guide import Guide
 from keyout.progress import track
 from keyout.training.material import Material
 
@@ -61,20 +62,20 @@ def hold_out(
     priors: Sequence[ColumnPrior],
 ) -> list[HeldOut]:
     """Fit and score every fold."""
-    taxonomy, vectors = target.taxonomy, material.vectors
+    taxonomy = target.taxonomy
     joined = priors if recipe.joins_context else ()
     coded, blank = (code_context(joined, material.context * factor) for factor in (1, np.nan))
     room = min(_MOST_TRIALS, _MOST_SCORES // len(taxonomy.tips))
     share = room / max(1, sum(len(fold.test) for fold in folds))
-    scored = material.rng().random(material.observations.max() + 1) < share
+    scored = material.rng().random(material.observations.max(initial=0) + 1) < share
     held = []
     for fold in track(folds, f"Cross-validating {taxonomy.ranks[-1]}", len(folds)):
         rows, train = fold.test[scored[material.observations[fold.test]]], fold.train
         if not len(rows):
             continue
-        classifier = Classifier.fit(
-            vectors[train], coded[train], target.tips[train], taxonomy, recipe
-        )
+        vectors = material.seen_in(fold)
+        examples = vectors[train], coded[train], target.tips[train]
+        classifier = fit_scorer(*examples, taxonomy, recipe, material.grouping.specimens[train])
         scores, nearness = _score(classifier, vectors[rows], coded[rows])
         bare = _score(classifier, vectors[rows], blank[rows])[0] if coded.size else scores
         present = np.append(0, np.cumsum(classifier.columns >= 0))
@@ -88,7 +89,7 @@ def hold_out(
     return held
 
 
-def _score(classifier: Classifier, vectors: Floats, coded: Floats) -> tuple[Floats, Floats]:
+def _score(classifier: Classifier | Guide, vectors: Floats, coded: Floats) -> tuple[Floats, Floats]:
     chunks = (slice(start, start + _CHUNK) for start in range(0, len(vectors), _CHUNK))
     scores, nearness = zip(*(classifier(vectors[c], coded[c]) for c in chunks), strict=True)
     return np.concatenate(scores), np.concatenate(nearness)

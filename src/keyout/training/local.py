@@ -19,6 +19,8 @@ def recalibrate(parts: Parts, judged: Judged, promises: list[Promise]) -> Parts:
     questions, dials, trials = list(parts.manifest.questions), list(parts.dials), list(parts.trials)
     for index, promise in enumerate(promises):
         if (judged.marks[index].truth != BLANK).any():
+            if questions[index].caveat:  # a threshold that only stood in for the promise
+                promise = replace(promise, threshold=None)
             trials[index], dials[index] = _reset(parts, judged, index, promise)
             questions[index] = replace(questions[index], promise=promise, caveat="")
     manifest = replace(parts.manifest, questions=tuple(questions))
@@ -50,7 +52,8 @@ def _reset(parts: Parts, judged: Judged, index: int, promise: Promise) -> tuple[
             for depth, used in enumerate((local.known[:, None] & (local.truth != BLANK)).T)
         ]
     )
-    floor = min(float(parts.dials[index].floor[0]), similarity_floor(local.similarity))
+    floor = similarity_floor(local.similarity)
+    floor = min(floor, float(parts.dials[index].floor[0])) if len(before.known) else floor
 
     # Local photos seldom hold enough unseen species, so those withheld in training go on standing
     # in. They looked more familiar than local ones would, which errs on the safe side.

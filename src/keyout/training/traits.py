@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from keyout.arrays import Array, Floats, Ints, shared_weights, sigmoid, weights
-from keyout.data.folds import plain_folds
 from keyout.data.taxonomy import BLANK
-from keyout.data.traits import Traits
+from keyout.data.traits import Traits, rarest_label
 from keyout.decide.logistic import fit_platt
 from keyout.heads.numbers import Regression, fit_regression
 from keyout.model.manifest import Flag, Number
@@ -56,18 +55,18 @@ def train_flags(material: Material, traits: Traits) -> TrainedFlags:
     """Fit the network, then give each flag a calibration and a threshold from held-out rows."""
     from keyout.heads.neural import fit_flags
 
-    labels = np.column_stack(list(traits.flags.values())).astype(np.float32)
-    vectors, training = material.vectors, material.training
+    labels = traits.flag_table()
 
-    def fit(rows: Ints) -> "Network":
-        hidden = training.head == "mlp"
-        return fit_flags(vectors[rows], labels[rows], hidden, material.method, training.seed)
+    def fit(vectors: Floats, rows: Ints) -> "Network":
+        hidden, seed = material.training.head == "mlp", material.training.seed
+        return fit_flags(vectors[rows], labels[rows], hidden, material.method, seed)
 
-    strata = _rarest_label(labels)
-    folds = plain_folds(strata, material.grouping.groups, _FOLDS, material.rng())
+    strata = rarest_label(labels)
+    folds = material.plain_folds(strata, _FOLDS)
     logits = np.full(labels.shape, np.nan)
     for fold in track(folds, "Cross-validating the 0/1 traits", len(folds)):
-        logits[fold.test] = fit(fold.train)(vectors[fold.test])
+        vectors = material.seen_in(fold)
+        logits[fold.test] = fit(vectors, fold.train)(vectors[fold.test])
     weight = shared_weights(material.grouping.specimens)
     judged = ~np.isnan(labels + logits)
     platt = np.column_stack(
@@ -81,20 +80,22 @@ def train_flags(material: Material, traits: Traits) -> TrainedFlags:
         Flag(name, _threshold(held_out[rows, j], labels[rows, j]), traits.tags.get(name, ""))
         for j, (name, rows) in enumerate(zip(traits.flags, judged.T, strict=True))
     )
-    return TrainedFlags(flags, fit(np.flatnonzero(strata != BLANK)), platt, labels, held_out)
+    network = fit(material.vectors, material.fitted(strata != BLANK))
+    return TrainedFlags(flags, network, platt, labels, held_out)
 
 
 def train_number(material: Material, name: str, values: Floats) -> TrainedNumber:
     """Fit a regression, with a conformal interval from its held-out errors."""
-    vectors, groups, seed = material.vectors, material.grouping.groups, material.training.seed
+    groups, seed = material.grouping.groups, material.training.seed
 
-    def fit(rows: Ints) -> Regression:
+    def fit(vectors: Floats, rows: Ints) -> Regression:
         return fit_regression(vectors[rows], values[rows], groups[rows], seed)
 
     given = ~np.isnan(values)
     held_out = np.full(len(values), np.nan)
-    for fold in plain_folds(np.where(given, 0, BLANK), groups, _FOLDS, material.rng()):
-        held_out[fold.test] = fit(fold.train)(vectors[fold.test])
+    for fold in material.plain_folds(np.where(given, 0, BLANK), _FOLDS):
+        vectors = material.seen_in(fold)
+        held_out[fold.test] = fit(vectors, fold.train)(vectors[fold.test])
     judged = ~np.isnan(held_out)
     specimens = len(np.unique(material.grouping.specimens[judged]))
     rank = min(specimens, math.ceil((1 - material.training.max_error) * (specimens + 1)))
@@ -103,15 +104,7 @@ def train_number(material: Material, name: str, values: Floats) -> TrainedNumber
         np.quantile(errors, rank / specimens, method="higher") if rank else np.ptp(values[given])
     )
     number = Number(name, float(reach), rank / (specimens + 1))
-    return TrainedNumber(number, fit(np.flatnonzero(given)), values, held_out)
-
-
-def _rarest_label(labels: Floats) -> Ints:
-    """[n]: a class to stratify by. Rows with no 1 share one; rows with no label sit out."""
-    present = labels == 1
-    rarest = np.where(present, present.sum(axis=0), np.inf).argmin(axis=1)
-    strata = np.where(present.any(axis=1), rarest, labels.shape[1])
-    return np.where(np.isnan(labels).all(axis=1), BLANK, strata)
+    return TrainedNumber(number, fit(material.vectors, material.fitted(given)), values, held_out)
 
 
 def _threshold(p: Floats, labels: Floats) -> float:

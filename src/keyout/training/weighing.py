@@ -49,7 +49,7 @@ def weigh(
     use_priors: bool,
 ) -> Weighed:
     """Fit the weights, dropping one at a time the columns that don't earn their place."""
-    firsts = material.one_each(np.flatnonzero(target.shown >= 0))
+    firsts = material.one_each(material.fitted(target.shown >= 0))
     counts = np.bincount(target.shown[firsts], minlength=len(target.taxonomy.tips))
     commonness = np.log((counts + 1) / (counts.mean() + 1), dtype=np.float32)
     terms = _candidate_terms(material, target, held, commonness, floor)

@@ -1,11 +1,13 @@
 """Read any input into a `Dataset`.
 
-A reader is a function from one input and a `Layout` to a `Dataset`; `_read_one` picks it.
+A reader is a function from one input and a `Layout` to a `Dataset`; `_read_one` picks it. What can
+be asked of every input, such as boxes, filters and events, is done here afterwards.
 """
 
 import glob
+import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,36 +17,67 @@ import polars as pl
 from PIL import Image
 
 from keyout.data import photos, sheets
-from keyout.data.dataset import Dataset, stack
-from keyout.data.names import LINNAEAN_RANKS
-from keyout.data.readers.folders import is_clutter, read_folder
+from keyout.data.boxes import cropped, one_row_a_photo
+from keyout.data.dataset import Dataset, join
+from keyout.data.events import with_events
+from keyout.data.filters import filtered
+from keyout.data.readers import camtrap, darwin_core, megadetector, voc
+from keyout.data.readers.coco import read_coco
+from keyout.data.readers.folders import read_bucket, read_folder, read_zip
 from keyout.data.readers.loose import read_loose
+from keyout.data.readers.packages import Package
+from keyout.data.readers.paths import FETCHED, is_clutter, is_link
 from keyout.data.readers.tables import read_frame, read_table
-from keyout.errors import KeyoutError, listing
+from keyout.data.sheets import Sheet
+from keyout.errors import KeyoutError, malformed
 from keyout.options import Layout
 
 Inputs = Any
-"""A folder, table, photo, wildcard, data frame, PIL image or array, or a list of any of them."""
+"""A folder, table, archive, photo, wildcard, data frame, PIL image or array, or a list of them."""
+
+_NOT_PHOTOS = sheets.SUFFIXES | {".json", ".xml", ".zip"}
 
 
-def read(inputs: Inputs, layout: Layout) -> Dataset:
-    """Read the inputs, in order, into one dataset."""
-    parts: list[Dataset] = []
-    for loose, items in groupby(flatten(inputs), key=_is_photo):
+def read(inputs: Inputs, layout: Layout, *, present: bool = True) -> Dataset:
+    """Read the inputs, in order, into one dataset. Unless told, some photos must be `present`."""
+    parts: list[Dataset | Sheet] = []
+    for loose, items in groupby(flatten(inputs), key=is_photo):
         if loose:
-            parts.append(read_loose(list(items), first=sum(map(len, parts))))
+            first = sum(len(part) for part in parts if isinstance(part, Dataset))
+            parts.append(read_loose(list(items), first))
         else:
             parts.extend(_read_one(item, layout) for item in items)
-    if not parts:
+    if isinstance(layout.crop, Path):
+        parts.append(megadetector.read_detections(_json(layout.crop), layout.crop))
+    datasets = [part for part in parts if isinstance(part, Dataset)]
+    found = [part for part in parts if isinstance(part, Sheet)]
+    datasets = datasets or [megadetector.photos_of(own, layout) for own in found]
+    if not datasets:
         raise KeyoutError("There is no input. Give a folder, a table or photos.")
-    return parts[0] if len(parts) == 1 else _join(parts)
+    for part in datasets:
+        if part.missing and present:
+            raise KeyoutError(part.missing)
+    dataset = join(datasets)
+    if layout.where:
+        dataset = filtered(dataset, layout.where, layout.dates)
+    crop = bool(found) if layout.crop is None else bool(layout.crop)
+    if found or not crop:
+        dataset = one_row_a_photo(dataset)
+    if layout.events is not None:
+        dataset = with_events(dataset, layout.events)
+    if found and crop:
+        boxes = Sheet.of(found[0].name, pl.concat(own.cells for own in found), first=1)
+        dataset = megadetector.with_detections(dataset, boxes)
+    return cropped(dataset) if crop else dataset
 
 
 def flatten(inputs: Inputs) -> list[Any]:
     """Single inputs, with wildcards expanded: the shells of Windows leave that to the program."""
+    if inputs is None:
+        return []
     if isinstance(inputs, str | os.PathLike):
         name = os.fspath(inputs)
-        if Path(name).exists() or not glob.has_magic(name):
+        if os.path.exists(name) or not glob.has_magic(name):  # noqa: PTH110 - false for any odd name
             return [name]
         matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207 - the pattern may be absolute
         return [match for match in matches if not is_clutter(Path(match).name)] or [name]
@@ -60,47 +93,63 @@ def flatten(inputs: Inputs) -> list[Any]:
     return [item for part in inputs for item in flatten(part)]
 
 
-def _is_photo(item: Any) -> bool:
+def is_photo(item: Any) -> bool:
+    """Whether an input is one photo, as opposed to something that lists many."""
     if not isinstance(item, str):
         return isinstance(item, Image.Image | bytes | np.ndarray)
     path = Path(item)
     named_as_one = path.suffix.lower() in photos.SUFFIXES and not glob.has_magic(item)
-    return not path.is_dir() and (
-        named_as_one or (path.exists() and path.suffix.lower() not in _TABLE_LIKE)
-    )
+    if "://" in item or path.is_dir():
+        return False
+    return named_as_one or (path.exists() and path.suffix.lower() not in _NOT_PHOTOS)
 
 
-_TABLE_LIKE = sheets.SUFFIXES | {".xlsx", ".xls", ".ods", ".parquet", ".json", ".zip"}
-
-
-def _read_one(item: Any, layout: Layout) -> Dataset:
+def _read_one(item: Any, layout: Layout) -> Dataset | Sheet:
+    """A dataset, or a detector's boxes for the photos of the other inputs."""
     if isinstance(item, Dataset):
         return item
     if not isinstance(item, str):
         return read_frame(item, layout)
+    if is_link(item):
+        raise KeyoutError(f"{item} is a link. Download it first; keyout fetch does so for a table.")
+    if "://" in item:
+        return read_bucket(item, layout)
     path = Path(item)
     if not path.exists():
         raise KeyoutError(f"{item} does not exist. Check the path.")
-    if path.is_dir():
-        return read_folder(path, layout)
-    if path.suffix.lower() not in sheets.SUFFIXES:
-        raise KeyoutError(f"Can't read {item}. Give a folder, or save the table as CSV or TSV.")
-    return read_table(path, layout)
+    if path.name in (darwin_core.DESCRIPTOR, camtrap.DESCRIPTOR, voc.FOLDER):
+        path = path.parent
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        return _read_package(Package.open(path), layout)
+    if path.suffix.lower() in sheets.SUFFIXES:
+        return read_table(path, layout)
+    if path.suffix.lower() != ".json":
+        raise KeyoutError(f"Can't read {item}. Give a folder, a table, an archive or photos.")
+    document = _json(path)
+    if megadetector.is_detections(document):
+        return megadetector.read_detections(document, path)
+    return read_coco(document, path, layout)
 
 
-def _join(parts: Sequence[Dataset]) -> Dataset:
-    heights = [len(part) for part in parts]
-    named = any("species" in part.ranks for part in parts)
-    flat = {"label": "species"} if named else {}  # two names for the same deepest rank
-    labels = stack([part.labels.rename(flat, strict=False) for part in parts], heights)
-    if all(rank in LINNAEAN_RANKS for rank in labels.columns):
-        labels = labels.select(sorted(labels.columns, key=LINNAEAN_RANKS.index))
-    return Dataset(
-        sources=[source for part in parts for source in part.sources],
-        index=pl.concat(part.index.with_columns(part=pl.lit(n)) for n, part in enumerate(parts)),
-        labels=labels,
-        cells=stack([part.cells for part in parts], heights),
-        spare=tuple(dict.fromkeys(column for part in parts for column in part.spare)),
-        occasion=listing(dict.fromkeys(part.occasion for part in parts if part.occasion)),
-        notes=tuple(note for part in parts for note in part.notes),
+def _read_package(package: Package, layout: Layout) -> Dataset:
+    if package.has(darwin_core.DESCRIPTOR):
+        return darwin_core.read_archive(package, layout)
+    if camtrap.is_camtrap(package):
+        return camtrap.read_camtrap(package, layout)
+    if voc.annotation_files(package):
+        return voc.read_voc(package, layout)
+    if package.is_zip:
+        return read_zip(package, layout)
+    return (
+        read_table(package.path / FETCHED, layout)
+        if package.has(FETCHED)
+        else read_folder(package.path, layout)
     )
+
+
+def _json(path: Path) -> dict[str, Any]:
+    with malformed(path, "COCO-style or MegaDetector's JSON"):
+        document = json.loads(sheets.read_bytes(path))
+        if not isinstance(document["images"], list) or not document["images"]:
+            raise ValueError("it lists no images")
+    return document

@@ -9,29 +9,67 @@ import polars as pl
 from keyout.data.dataset import Dataset, make_index
 from keyout.data.names import MAIN_RANKS, mostly_binomials, rank_by_ending, read_name
 from keyout.data.photos import SUFFIXES
-from keyout.data.readers.paths import printable
-from keyout.errors import KeyoutError, listing
+from keyout.data.readers.packages import Package
+from keyout.data.readers.paths import is_clutter, printable
+from keyout.data.sheets import Sheet
+from keyout.data.sources import File, Member, Remote
+from keyout.data.splits import SPLIT_NAMES, read_splits
+from keyout.errors import KeyoutError, first_line, listing
 from keyout.options import Layout
 
-_CLUTTER = frozenset(
-    {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "__pycache__", "$recycle.bin"}
-    | {"#recycle", "system volume information"}
-)
 _OCCASIONS = ("deployment", "video", "day", "subfolder")
-_SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test"})
-
-
-def is_clutter(name: str) -> bool:
-    """Whether a system or a program left this file or folder among the photos."""
-    return name.startswith(".") or name.casefold() in _CLUTTER
+_Found = tuple[File, tuple[str, ...]]
+"""A file, with the names of the folders above it."""
 
 
 def read_folder(root: Path, layout: Layout) -> Dataset:
     """A photo that lies above the deepest level is labelled only as far as its folders go."""
-    files = list(_walk(str(root), (), frozenset()))
-    photos = [(path, above) for path, above in files if Path(path).suffix.lower() in SUFFIXES]
+    return _from_tree(str(root), list(_walk(str(root), (), frozenset())), layout)
+
+
+def read_zip(package: Package, layout: Layout) -> Dataset:
+    """The same folders, zipped."""
+    files = [
+        (Member(str(package.path), package.top + name), _above(name)) for name in package.names()
+    ]
+    return _from_tree(str(package.path), files, layout)
+
+
+def read_bucket(address: str, layout: Layout) -> Dataset:
+    """The same folders at an address that fsspec knows, such as `s3://bucket/photos`."""
+    import fsspec
+
+    try:
+        system, root = fsspec.core.url_to_fs(address)
+        listed = sorted(system.find(root, detail=True).items())
+    except Exception as error:  # each file system has errors of its own
+        raise KeyoutError(f"Can't list {address}: {first_line(error)}") from error
+    files: list[_Found] = []
+    for path, facts in listed:
+        inner = path.removeprefix(root).lstrip("/")
+        if not any(map(is_clutter, inner.split("/"))):
+            stamp = repr([facts.get(name) for name in ("size", "mtime", "ETag", "etag", "updated")])
+            files.append((Remote(system.unstrip_protocol(path), stamp), _above(inner)))
+    return _from_tree(address, files, layout)
+
+
+def _above(name: str) -> tuple[str, ...]:
+    return tuple(name.replace("\\", "/").split("/")[:-1])
+
+
+def _from_tree(root: str, files: Sequence[_Found], layout: Layout) -> Dataset:
+    photos = [(f, above) for f, above in files if Path(str(f)).suffix.lower() in SUFFIXES]
     if not photos:
         raise KeyoutError(f"There are no photos in {root}. Check the path.")
+    tops = {above[0].casefold() if above else "" for _, above in photos}
+    splits = [""] * len(photos)
+    if (
+        tops <= SPLIT_NAMES.keys()
+        and any(len(above) > 1 for _, above in photos)
+        and "split" not in layout.ranks
+    ):
+        splits = [SPLIT_NAMES[above[0].casefold()] for _, above in photos]
+        photos = [(file, above[1:]) for file, above in photos]
     depth = max(len(above) for _, above in photos)
     columns = [[above[d] if d < len(above) else "" for _, above in photos] for d in range(depth)]
     levels = layout.ranks or _guess_ranks(columns)
@@ -49,24 +87,31 @@ def read_folder(root: Path, layout: Layout) -> Dataset:
     note += f"; folder levels read as {listing(levels)}" if levels else ""
     if others := len(files) - len(photos):
         note += f"; {others:,} other files passed over"
+    if "split" in levels:
+        splits = read_splits(Sheet.of(root, cells.select("split"), first=1))[1].to_list()
+    index = make_index(
+        [printable(str(file)) for file, _ in photos],
+        root,
+        observations=_within(cells, observation) if observation else None,
+        occasions=_within(cells, occasion) if occasion else None,
+    )
+    if any(splits):  # every split may have a `fish-1` of its own
+        name, index = pl.col("observation"), index.with_columns(split=pl.Series(splits))
+        if "split" not in levels:
+            index = index.with_columns(
+                observation=(pl.col("split") + "/" + name.replace("", None)).fill_null("")
+            )
     return Dataset(
-        sources=[path for path, _ in photos],
-        index=make_index(
-            [printable(path) for path, _ in photos],
-            str(root),
-            observations=_within(cells, observation) if observation else None,
-            occasions=_within(cells, occasion) if occasion else None,
-        ),
-        labels=cells.select(level for level in levels if level not in (observation, occasion)),
+        sources=[file for file, _ in photos],
+        index=index,
+        labels=cells.select(n for n in levels if n not in (observation, occasion, "split")),
         cells=cells,
         occasion=occasion or "",
         notes=(f"{note}.",),
     )
 
 
-def _walk(
-    folder: str, above: tuple[str, ...], visited: frozenset[str]
-) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _walk(folder: str, above: tuple[str, ...], visited: frozenset[str]) -> Iterator[_Found]:
     """Every file with the names of the folders above it. Links are followed, but not in circles."""
     real = os.path.realpath(folder)
     if real in visited:
@@ -94,8 +139,6 @@ def _within(cells: pl.DataFrame, level: str) -> pl.Series:
 def _guess_ranks(columns: Sequence[Sequence[str]]) -> tuple[str, ...]:
     """The lowest Linnaean ranks, skipping any that the names' endings show to be left out."""
     distinct = [set(filter(None, column)) for column in columns]
-    if len(distinct) > 1 and {name.casefold() for name in distinct[0]} <= _SPLITS:
-        return ("split", *_guess_ranks(columns[1:]))
     for depth in range(1, len(distinct)):
         if mostly_binomials(distinct[depth - 1]):  # what lies under a species may be one specimen
             return (*_guess_ranks(columns[:depth]), "subfolder")

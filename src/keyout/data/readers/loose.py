@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from keyout.data.dataset import Dataset, make_index
-from keyout.data.photos import Source
 from keyout.data.readers.paths import printable
+from keyout.data.sources import File
 from keyout.errors import KeyoutError
 
 
@@ -21,7 +21,7 @@ def read_loose(items: Sequence[Any], first: int) -> Dataset:
     return Dataset([as_source(item) for item in items], make_index(names, "the photos"))
 
 
-def as_source(item: Any) -> Source:
+def as_source(item: Any) -> File:
     """An array as an image: [height, width] or [height, width, 3 or 4]; floats from 0 to 1."""
     if not isinstance(item, np.ndarray):
         return item

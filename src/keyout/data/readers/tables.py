@@ -1,6 +1,6 @@
-"""Tables and data frames: one row a photo."""
+"""Tables and data frames, and the last step of every format that comes down to a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,46 +9,102 @@ import polars as pl
 from PIL import Image
 
 from keyout.data.dataset import Dataset, make_index
-from keyout.data.names import LINNAEAN_RANKS
-from keyout.data.photos import Source
 from keyout.data.readers.loose import as_source
-from keyout.data.readers.paths import Finder
-from keyout.data.sheets import Sheet, heading, read_sheet
+from keyout.data.readers.paths import Finder, downloads_for, is_link
+from keyout.data.readers.roles import IMAGE, Roles
+from keyout.data.sheets import Sheet, read_parquet, read_sheet
+from keyout.data.sources import File
+from keyout.data.splits import read_splits
 from keyout.data.values import is_missing
 from keyout.errors import KeyoutError, listing
 from keyout.options import Layout
 
-_IMAGE = (
-    *("image", "image_path", "image_file", "file", "file_path", "file_name", "path", "photo"),
-    *("image_name", "img", "picture"),
-)
-_SPECIES = ("scientific_name", "binomial", "species_name")
-_LABEL = ("label", "taxon", "category", "class_name")
-_OBSERVATION = ("observation", "observation_id", "specimen", "specimen_id", "event_id")
-_OCCASION = ("deployment", "deployment_id", "video", "video_id", "day")
-
 
 def read_table(path: Path, layout: Layout) -> Dataset:
-    """Read a CSV or TSV file."""
-    sheet = read_sheet(path, [layout.image] if layout.image else _IMAGE)
-    image = _image_column(sheet, layout)
-    sources = _find_photos(sheet, sheet.cells[image].to_list(), layout.photos or path.parent)
-    return _dataset(sheet, image, sources, layout)
+    """Read a CSV, TSV, Excel or Parquet file."""
+    if path.suffix.lower() == ".parquet":
+        frame = read_parquet(path)
+        if any(dtype.is_nested() or dtype == pl.Binary for dtype in frame.dtypes):
+            return read_frame(frame, layout, path)
+    sheet = read_sheet(path, [layout.image] if layout.image else IMAGE)
+    return from_sheet(sheet, Roles.of(sheet, layout), layout, finder_for(path, layout))
 
 
-def read_frame(frame: Any, layout: Layout) -> Dataset:
+def read_frame(frame: Any, layout: Layout, path: Path | None = None) -> Dataset:
     """Read a Polars or pandas frame, whose image column holds paths, PIL images or arrays."""
-    values = {str(name): list(frame[name]) for name in frame.columns}
+    values = {str(name): [_unwrapped(value) for value in frame[name]] for name in frame.columns}
     texts = {name: [_text(v, row) for row, v in enumerate(cells)] for name, cells in values.items()}
     cells = pl.DataFrame(texts, schema=dict.fromkeys(texts, pl.String))
-    sheet = Sheet("the data frame", cells, pl.int_range(1, len(frame) + 1, eager=True))
-    image = _image_column(sheet, layout)
-    if any(map(_is_pixels, values[image])):
-        given = zip(values[image], texts[image], strict=True)
-        sources = [as_source(value) if _is_pixels(value) else text for value, text in given]
-    else:
-        sources = _find_photos(sheet, texts[image], layout.photos or Path())
-    return _dataset(sheet, image, sources, layout)
+    sheet = Sheet.of(str(path or "the data frame"), cells, first=1)
+    roles = Roles.of(sheet, layout)
+    if not any(map(_is_pixels, values[roles.image])):
+        return from_sheet(sheet, roles, layout, finder_for(path or Path("frame"), layout))
+    given = zip(values[roles.image], texts[roles.image], strict=True)
+    return _dataset(sheet, roles, [as_source(v) if _is_pixels(v) else t for v, t in given], layout)
+
+
+def finder_for(table: Path, layout: Layout, local: Callable[[str], File] | None = None) -> Finder:
+    """Finds the photos of a table. A package looks for its `local` ones itself."""
+    return Finder(layout.photos or table.parent, layout.photos or downloads_for(table), local)
+
+
+def from_sheet(sheet: Sheet, roles: Roles, layout: Layout, finder: Finder) -> Dataset:
+    """The dataset of a table whose columns have these `roles`."""
+    if sheet.cells.is_empty():
+        raise KeyoutError(f"{sheet.name} has a header but no rows. Add a row for each photo.")
+    names = sheet.cells[roles.image].to_list()
+    folders = sheet.cells[roles.folder].to_list() if roles.folder else [""] * len(names)
+    sources = [finder(name, folder) for name, folder in zip(names, folders, strict=True)]
+    remedy = "Give the folder that the names start from with --photos."
+    if is_link(names[0]):
+        remedy = "Download them with keyout fetch, or give their folder with --photos."
+    missing = (
+        f"None of the photos in {sheet.name} is there: looked for {names[0]!r} in "
+        f"{finder.root.absolute()}. {remedy}"
+    )
+    return _dataset(sheet, roles, sources, layout, "" if finder.found else missing)
+
+
+def _dataset(
+    sheet: Sheet, roles: Roles, sources: Sequence[File], layout: Layout, missing: str = ""
+) -> Dataset:
+    roles, cells = roles.overridden(sheet, layout), sheet.cells
+    split, splits = read_splits(sheet)
+    jobs = {"photos": roles.image, "observations": roles.observation, "occasions": roles.occasion}
+    found = [f"{job} in {column!r}" for job, column in (jobs | {"splits": split}).items() if column]
+    if roles.ranks:
+        found.insert(1, f"labels in {listing(map(repr, roles.ranks.values()), 20)}")
+    used = [*jobs.values(), *roles.ranks.values(), split]
+    index = make_index(
+        cells[roles.image],
+        sheet.name,
+        sheet.rows,
+        _identifiers(cells[roles.observation]) if roles.observation else None,
+        _identifiers(cells[roles.occasion]) if roles.occasion else None,
+    )
+    return Dataset(
+        sources=sources,
+        index=index.with_columns(
+            split=splits, annotation=roles.annotations, mixed=roles.annotations
+        ),
+        labels=pl.DataFrame({rank: cells[column] for rank, column in roles.ranks.items()}),
+        cells=cells,
+        spare=tuple(column for column in cells.columns if column.strip() and column not in used),
+        occasion=roles.occasion or "",
+        notes=(f"{sheet.name}: {len(sources):,} rows; {'; '.join(found)}.",),
+        traits=roles.traits,
+        missing=missing,
+    )
+
+
+def _identifiers(cells: pl.Series) -> pl.Series:
+    """Rows that all say `NA` have nothing in common."""
+    return cells.replace(dict.fromkeys(filter(is_missing, cells.unique()), ""))
+
+
+def _unwrapped(value: Any) -> Any:
+    """Hugging Face's Parquet files keep a photo as its bytes and its path."""
+    return value.get("bytes") or value.get("path") if isinstance(value, dict) else value
 
 
 def _is_pixels(value: Any) -> bool:
@@ -64,81 +120,3 @@ def _text(value: Any, row: int) -> str:
         return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
     missing = value is None or type(value).__name__ in ("NAType", "NaTType")
     return "" if missing else str(value).strip()
-
-
-def _image_column(sheet: Sheet, layout: Layout) -> str:
-    image = sheet.column(layout.image, "image") if layout.image else sheet.find(_IMAGE)
-    if image is None:
-        raise KeyoutError(
-            f"{sheet.name} has no column called image, file or path. Name the one with the photos "
-            f"with --image. Its columns are: {listing(sheet.cells.columns, 30)}."
-        )
-    if sheet.cells.is_empty():
-        raise KeyoutError(f"{sheet.name} has a header but no rows. Add a row for each photo.")
-    return image
-
-
-def _find_photos(sheet: Sheet, names: Sequence[str], root: Path) -> list[Source]:
-    finder = Finder(root)
-    sources: list[Source] = []
-    any_found = False
-    for name in names:
-        path, found = finder(name)
-        sources.append(path)
-        any_found |= found
-    if not any_found:
-        raise KeyoutError(
-            f"None of the photos in {sheet.name} is there: looked for {names[0]!r} in "
-            f"{root.absolute()}. Give the folder that the names start from with --photos."
-        )
-    return sources
-
-
-def _dataset(sheet: Sheet, image: str, sources: list[Source], layout: Layout) -> Dataset:
-    def role(given: str | None, option: str, usual: Sequence[str]) -> str | None:
-        return sheet.column(given, option) if given else sheet.find(usual)
-
-    ranks = _rank_columns(sheet, layout)
-    observation = role(layout.observation, "observation", _OBSERVATION)
-    occasion = role(layout.group, "group", _OCCASION)
-    cells = sheet.cells
-    roles = {"photos": image, "observations": observation, "occasions": occasion}
-    found = [f"{job} in {column!r}" for job, column in roles.items() if column]
-    if ranks:
-        found.insert(1, f"labels in {listing(map(repr, ranks.values()), 20)}")
-    jobs = [image, *ranks.values(), observation, occasion]
-    return Dataset(
-        sources=sources,
-        index=make_index(
-            cells[image],
-            sheet.name,
-            sheet.rows,
-            _identifiers(cells[observation]) if observation else None,
-            _identifiers(cells[occasion]) if occasion else None,
-        ),
-        labels=pl.DataFrame({rank: cells[column] for rank, column in ranks.items()}),
-        cells=cells,
-        spare=tuple(column for column in cells.columns if column.strip() and column not in jobs),
-        occasion=occasion or "",
-        notes=(f"{sheet.name}: {len(sources):,} rows; {'; '.join(found)}.",),
-    )
-
-
-def _identifiers(cells: pl.Series) -> pl.Series:
-    """Rows that all say `NA` have nothing in common."""
-    return cells.replace(dict.fromkeys(filter(is_missing, cells.unique()), ""))
-
-
-def _rank_columns(sheet: Sheet, layout: Layout) -> dict[str, str]:
-    """For each rank, highest first, its column."""
-    if layout.ranks:
-        columns = [sheet.column(name, "ranks") for name in layout.ranks]
-        return {heading(c) if heading(c) in LINNAEAN_RANKS else c: c for c in columns}
-    found = {
-        rank: sheet.find((rank, *_SPECIES) if rank == "species" else (rank,))
-        for rank in LINNAEAN_RANKS
-    }
-    ranks = {rank: column for rank, column in found.items() if column}
-    if "species" not in ranks and (label := sheet.find(_LABEL)):
-        ranks["label"] = label
-    return ranks

@@ -1,0 +1,62 @@
+"""`keyout.compare`"""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from keyout.assess.paired import league
+from keyout.data.labelling import read_labelled
+from keyout.data.readers import Inputs, flatten
+from keyout.encoders.cache import EmbeddingCache
+from keyout.files import StrPath, check_output
+from keyout.options import with_config
+from keyout.output.tables import write_table
+from keyout.progress import say
+from keyout.training.comparison import expand, shared_folds, try_out
+from keyout.training.preparation import prepare
+
+_USUAL_HEADS = ["discriminant", "linear", "knn"]
+
+
+def compare(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.DataFrame:
+    """Try several methods on the same folds. A rerun takes up those that are done.
+
+    Args:
+        data: Folders, tables or data frames of labelled photos; one, or a list.
+        output: Where to write the page. The table goes beside it, ending in `.csv`.
+        **options: Any option of `train`. Give a list, and each of its values is tried with every
+            value of the other lists. With no list, three heads are compared.
+
+    Returns:
+        One row a method, the best first.
+    """
+    given = {"folds": 5} | with_config(options)
+    config, validation = given.pop("config", None), given.pop("validation", None)
+    candidates = expand(given)
+    if len(candidates) == 1 and "head" not in given:
+        candidates = expand(given | {"head": _USUAL_HEADS})
+    first, inputs = candidates[0].settings, flatten(data)
+    paths = output_paths(output) if output else ()
+    for path in paths:
+        check_output(path, [config, *first.files, *inputs, *flatten(validation)])
+    dataset = read_labelled(inputs, first.layout, first.training.corrections, validation)
+    prepared = prepare(dataset, first)
+    folds, trials = shared_folds(prepared), {}
+    with closing(EmbeddingCache()) as cache:
+        for number, candidate in enumerate(candidates, start=1):
+            say(f"{number} of {len(candidates)}: {candidate.name}")
+            trials[candidate.name] = try_out(prepared, folds, candidate.settings, cache)
+    table = league(trials, prepared.labels, prepared.material.grouping.groups)
+    if paths:
+        from keyout.report.comparison import write_comparison_report
+
+        write_table(table, paths[1])
+        write_comparison_report(table, prepared, len(folds), paths[0])
+    return table
+
+
+def output_paths(output: StrPath) -> tuple[Path, Path]:
+    """The page and the table, whichever of the two `output` names."""
+    return Path(output).with_suffix(".html"), Path(output).with_suffix(".csv")

@@ -1,0 +1,74 @@
+"""`keyout.split`"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from keyout.arrays import Ints
+from keyout.data.dividing import divide
+from keyout.data.groups import find_copies
+from keyout.data.labelling import read_labelled
+from keyout.data.labels import read_labels
+from keyout.data.photos import Capture
+from keyout.data.readers import Inputs, flatten
+from keyout.data.readers.paths import is_there
+from keyout.encoders.embed import embed_all
+from keyout.encoders.presets import encoder_requests
+from keyout.encoders.store import get_encoder
+from keyout.files import StrPath, check_output, replacing
+from keyout.options import Layout, Method, Running, Splitting, Training, take_all
+from keyout.output.tables import write_table
+from keyout.progress import say
+
+FILES = {
+    "train": "train_split.csv",
+    "validation": "val_split.csv",
+    "test": "test_split.csv",
+    "dropped": "dropped.csv",
+}
+MAPPINGS = "label_mappings.json"
+
+
+def split(
+    data: Inputs, *, output: StrPath | None = None, **options: Any
+) -> dict[str, pl.DataFrame]:
+    """Divide labelled photos into training, validation and test tables.
+
+    Args:
+        data: Folders, tables or data frames of labelled photos; one, or a list. The photos
+            themselves need not be there, but near-duplicates are kept together only if they are.
+        output: The folder for the tables and `label_mappings.json`.
+        **options: Any field of `options.Layout` and `options.Splitting`.
+
+    Returns:
+        The tables `train`, `validation`, `test` and `dropped`, the last with a `reason`.
+    """
+    layout, splitting = take_all(options, Layout, Splitting)
+    inputs, folder = flatten(data), Path(output or ".")
+    for name in (*FILES.values(), MAPPINGS) if output else ():
+        check_output(folder / name, [*layout.files, *inputs])
+    dataset, training = (
+        read_labelled(inputs, layout, present=False),
+        Training(traits=splitting.traits),
+    )
+    labels = read_labels(dataset, layout, training)
+    for note in (*dataset.notes, *labels.describe()):
+        say(note)
+    copies: Ints = np.arange(len(dataset))
+    captures = [Capture()] * len(dataset)
+    if not splitting.quick and any(map(is_there, dataset.sources)):
+        encoders = [get_encoder(request) for request in encoder_requests(training, Method(), 0)]
+        photos = embed_all(encoders, dataset.sources, Running())
+        copies, captures = find_copies(photos.vectors, photos.sketches), photos.captures
+    else:
+        say("The photos were not looked at, so near-duplicates may end up in different splits.")
+    tables, mappings = divide(dataset, labels, captures, copies, splitting, folder)
+    if output:
+        for name, table in tables.items():
+            write_table(table, folder / FILES[name])
+        with replacing(folder / MAPPINGS) as stream:
+            stream.write(json.dumps(mappings, indent=1).encode())
+    return tables

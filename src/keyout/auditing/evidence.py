@@ -1,0 +1,109 @@
+"""What a head that never saw a photo makes of its label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from keyout.arrays import NEVER, Bools, Floats, Ints, log_sum_exp
+from keyout.data.labels import Target
+from keyout.data.taxonomy import BLANK
+from keyout.decide.pooling import batches, shares
+from keyout.heads.classifier import Classifier, Recipe
+from keyout.heads.space import NEARNESS
+from keyout.progress import track
+from keyout.training.material import Material
+
+DOUBTFUL = 0.02
+"""The probability of its own label under which a photo is listed."""
+_RIVALS = 16
+_SLIPS = 0.05
+"""The share of wrong labels that the temperature allows for, so that those don't flatten it."""
+_MANY_PHOTOS = 20_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For each photo, from all the photos of its observation. NaN where it could not be judged.
+
+    Attributes:
+        log_p: [n], of its own label; rival: [n], the likeliest other tip; rival_p: [n]
+        similarity: [n], of the photo alone to the nearest in another fold.
+    """
+
+    log_p: Floats
+    rival: Ints
+    rival_p: Floats
+    similarity: Floats
+
+    @property
+    def doubtful(self) -> Bools:
+        return self.log_p < np.log(DOUBTFUL)
+
+
+def weigh_labels(material: Material, target: Target) -> Evidence:
+    """Twice over: wrong labels blur their classes, so round two learns without the suspects."""
+    first = _cross_validate(material, target, np.ones(len(target.tips), bool))
+    trusted = ~first.doubtful
+    # Where all of a class is doubted, nothing would be left to judge it by.
+    trusted |= ~np.isin(target.tips, target.tips[trusted])
+    second = _cross_validate(material, target, trusted)
+    judged = ~np.isnan(second.log_p)
+    return Evidence(
+        *(
+            np.where(judged, *own)
+            for own in zip(vars(second).values(), vars(first).values(), strict=True)
+        )
+    )
+
+
+def _cross_validate(material: Material, target: Target, trusted: Bools) -> Evidence:
+    count, taxonomy = len(target.tips), target.taxonomy
+    rivals = min(_RIVALS, len(taxonomy.tips))
+    scores, rival = np.full((count, 1 + rivals), np.nan), np.zeros(count, np.int64)
+    similarity = np.full(count, np.nan)
+    folds = material.plain_folds(target.tips, material.method.folds if count < _MANY_PHOTOS else 4)
+    for fold in track(folds, f"Checking each {taxonomy.ranks[-1]}", len(folds)):
+        train, x = fold.train[trusted[fold.train]], material.vectors
+        if not len(train):
+            continue
+        classifier = Classifier.fit(
+            x[train],
+            x[train, :0],
+            target.tips[train],
+            taxonomy,
+            Recipe(seed=material.training.seed),
+        )
+        # An empty frame is judged apart from the animal of its event.
+        for batch in batches(
+            2 * material.observations[fold.test] + taxonomy.outside[target.tips[fold.test]]
+        ):
+            rows = fold.test[batch.rows]
+            found, nearness = classifier(x[rows], x[rows, :0])
+            found = (shares(batch.members) @ found)[batch.owners]
+            similarity[rows] = nearness[:, NEARNESS.index("similarity")]
+            for place, (row, (first, last)) in enumerate(
+                zip(rows, taxonomy.spans[target.tips[rows]], strict=True)
+            ):
+                scores[row, 0] = found[place, first:last].max()
+                found[place, first:last] = NEVER
+            found[:, ~taxonomy.named[-1]] = NEVER
+            scores[rows, 1:], rival[rows] = (
+                np.partition(found, -rivals, axis=1)[:, -rivals:],
+                found.argmax(axis=1),
+            )
+    judged = (scores[:, 0] > NEVER / 2) & (target.tips != BLANK)
+    log_p, rival_p = np.full((2, count), np.nan)
+    if judged.any():
+        logits = _temperature(scores[judged], len(taxonomy.tips)) * scores[judged]
+        logits -= log_sum_exp(logits)
+        log_p[judged], rival_p[judged] = logits[:, 0], np.exp(logits[:, 1:].max(axis=1))
+    return Evidence(log_p, rival, rival_p, similarity)
+
+
+def _temperature(scores: Floats, classes: int) -> float:
+    def loss(temperature: float) -> float:
+        own = np.exp(temperature * scores[:, :1] - log_sum_exp(temperature * scores))
+        return -float(np.log((1 - _SLIPS) * own + _SLIPS / classes).sum())
+
+    return float(minimize_scalar(loss, bounds=(1, 100), method="bounded").x)

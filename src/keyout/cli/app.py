@@ -1,0 +1,62 @@
+"""The command line's shape. Options are the fields of `keyout.options`, which hold the help too."""
+
+from dataclasses import fields, make_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+from cyclopts import App, Parameter
+
+from keyout import options
+
+app = App(
+    name="keyout",
+    help="Train a photo identifier that answers as deep as it can, at the error rate you allow.",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+
+Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
+_AS_FLAGS = {"crop": Annotated[bool | None, Parameter(negative="--no-crop")]}
+"""In `--crop boxes.json` the file is one more input, which `read` knows by its content."""
+
+
+def given(*groups: object) -> dict[str, Any]:
+    """The flags of these groups, as keywords."""
+    return {name: value for group in filter(None, groups) for name, value in vars(group).items()}
+
+
+def _flags(kind: type, group: str) -> Any:
+    """Flags for the fields of `kind`. Each is None unless given, so a config file can set it."""
+    optional = [
+        (part.name, _AS_FLAGS.get(part.name) or cast(Any, part.type) | None, None)
+        for part in fields(kind)
+    ]
+    twin = make_dataclass(kind.__name__, optional, kw_only=True)
+    twin.__doc__, twin.__module__ = kind.__doc__, kind.__module__
+    return Annotated[twin | None, Parameter(name="*", group=group)]
+
+
+if TYPE_CHECKING:
+    Answering = object
+    Explaining = object
+    Exporting = object
+    Fetching = object
+    Layout = object
+    Reporting = object
+    Running = object
+    Serving = object
+    Splitting = object
+    Training = object
+else:
+    Answering = _flags(options.Answering, "Answering")
+    Explaining = _flags(options.Explaining, "Explaining a photo")
+    Exporting = _flags(options.Exporting, "Exporting")
+    Fetching = _flags(options.Fetching, "Downloading")
+    Layout = _flags(options.Layout, "Reading the input")
+    Reporting = _flags(options.Reporting, "Writing the answers")
+    Running = _flags(options.Running, "Where it runs")
+    Serving = _flags(options.Serving, "Serving")
+    Splitting = _flags(options.Splitting, "Splitting")
+    Training = _flags(options.Training, "Training")

@@ -1,0 +1,55 @@
+"""The commands that put a model in other people's hands."""
+
+import json
+from pathlib import Path
+
+import keyout
+from keyout.cli.app import Answering, Exporting, Json, Layout, Output, Serving, app, given
+
+
+@app.command(sort_key=10)
+def serve(
+    model: Path,
+    /,
+    *,
+    review: tuple[str, ...] = (),
+    output: Output = None,
+    serving: Serving = None,
+    layout: Layout = None,
+    answering: Answering = None,
+) -> None:
+    """Serve a page to identify and review with, and an HTTP API.
+
+    Args:
+        model: The model file.
+        review: Photos, or a table of answers or of an audit, to go through.
+        output: The table for the review's decisions, by default reviewed.csv.
+    """
+    keyout.serve(model, review=review, output=output, **given(serving, layout, answering))
+
+
+@app.command(sort_key=11)
+def export(
+    model: Path,
+    /,
+    *,
+    output: Output = None,
+    exporting: Exporting = None,
+    answering: Answering = None,
+    as_json: Json = False,
+) -> None:
+    """Write a model for phones and small devices.
+
+    Args:
+        model: The model file.
+        output: The folder, by default named after the model and the format.
+    """
+    options = given(exporting, answering)
+    output = output or Path(f"{model.stem}-{options.get('format') or 'onnx'}")
+    found = keyout.export(model, output, **options)
+    size = sum(found["files"].values()) / 1e6
+    print(
+        json.dumps(found)
+        if as_json
+        else f"Wrote {output} ({size:.1f} MB). It agrees with the model."
+    )

@@ -1,0 +1,78 @@
+"""Photos with several labels or boxes: each box as a photo of its own, or all as one photo."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from keyout.data.dataset import Dataset
+from keyout.data.names import is_outside
+from keyout.data.sources import Absent, Crop, Source, whole
+from keyout.data.values import read_numbers
+from keyout.errors import KeyoutError
+
+BOX_COLUMNS = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
+"""As Camtrap DP has them: the top left corner and the size, as shares of the photo."""
+_SLACK = 0.1
+"""Boxes drawn by hand overhang the photo a little. More than this means that they are in pixels."""
+
+
+def box_cells(box: Sequence[float], width: float = 1, height: float = 1) -> dict[str, float]:
+    """The cells for a box, given in a photo of this size."""
+    sides = zip(BOX_COLUMNS, box, (width, height) * 2, strict=True)
+    return {name: round(value / side, 6) for name, value, side in sides}
+
+
+def cropped(dataset: Dataset) -> Dataset:
+    """Each row's source cut to its box. The boxes of one photo stay in one observation."""
+    columns = [dataset.sheet.find([name]) for name in BOX_COLUMNS]
+    boxes = np.full((len(dataset), 4), np.nan)
+    if all(columns):
+        boxes = np.column_stack([read_numbers(*dataset.texts(str(name))) for name in columns])
+    boxed, detected = ~np.isnan(boxes).any(axis=1), dataset.index["detected"]
+    if not boxed.any() and (detected == "").all():
+        raise KeyoutError(
+            f"{dataset.sheet.name} has no boxes to crop to. Add MegaDetector's JSON for these "
+            "photos to the inputs, or give --no-crop if each is already cut to one animal."
+        )
+    reach = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+    for row in np.flatnonzero(boxed & (abs(reach - 0.5) > 0.5 + _SLACK).any(axis=1))[:1]:
+        raise KeyoutError(
+            f"{dataset.where(row)}: the box lies outside the photo. Write it as shares from 0 to 1."
+        )
+    sources: list[Source] = []
+    for source, box, has_box, found in zip(
+        dataset.sources, boxes.tolist(), boxed, detected, strict=True
+    ):
+        if has_box or found or isinstance(source, Absent):
+            sources.append(Crop(whole(source), tuple(box)) if has_box else source)
+        else:
+            sources.append(Absent("no box"))
+    return replace(
+        dataset, sources=sources, index=dataset.index.with_columns(mixed=True), cropped=True
+    )
+
+
+def one_row_a_photo(dataset: Dataset) -> Dataset:
+    """Merge each photo's annotations. An animal wins over none, and two keep what they share."""
+    if not dataset.index["annotation"].any():
+        return dataset
+    photo = pl.when("annotation").then(pl.int_range(pl.len()).min().over("part", "image"))
+    firsts = dataset.index.select(photo.otherwise(pl.int_range(pl.len()))).to_series()
+    rows = firsts.unique(maintain_order=True).to_numpy()
+    merged = dataset.take(rows)
+    if not dataset.ranks or len(rows) == len(dataset):
+        return merged
+    seen: dict[int, set[tuple[str, ...]]] = {}
+    for first, lineage in zip(firsts, dataset.lineages, strict=True):
+        seen.setdefault(first, set()).add(lineage)
+    lineages, several = [], 0
+    for given in seen.values():
+        animals = [own for own in given if any(own) and not any(map(is_outside, own))]
+        several += len(animals) > 1
+        ranks = zip(*animals or [max(given)], strict=True)  # blank sorts before human and vehicle
+        lineages.append([names[0] if len(set(names)) == 1 else "" for names in ranks])
+    notes = (f"{several:,} photos show several species, and keep only the ranks that those share.",)
+    labels = pl.DataFrame(lineages, dataset.labels.schema, orient="row")
+    return replace(merged, labels=labels, notes=dataset.notes + (notes if several else ()))

@@ -1,0 +1,160 @@
+"""Change labels without touching the user's files: by a later table, or by `--corrections`."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from keyout.data.dataset import Dataset
+from keyout.data.lineages import Lineage
+from keyout.data.names import is_outside, key, read_name
+from keyout.data.sheets import read_sheet
+from keyout.data.sources import identity
+from keyout.errors import KeyoutError, listing
+
+REMOVE = "remove"
+"""As the proposed correction: leave this photo out."""
+
+
+def later_labels_win(dataset: Dataset) -> Dataset:
+    """Where several inputs list one photo, keep its first row, with the last label that it got."""
+    parts = dataset.index["part"].to_list()
+    if parts[0] == parts[-1]:
+        return dataset
+    firsts: dict[object, int] = {}
+    repeats: dict[int, int] = {}
+    for row, photo in enumerate(map(identity, dataset.sources)):
+        if photo and parts[first := firsts.setdefault(photo, row)] != parts[row]:
+            repeats[row] = first
+    if not repeats:
+        return dataset
+    lineages = dataset.lineages
+    latest = {first: lineages[row] for row, first in repeats.items() if any(lineages[row])}
+    changed = {row: new for row, new in latest.items() if _deepest(new) != _deepest(lineages[row])}
+    examples = (
+        f"{dataset.index['image'][row]} ({_last(lineages[row]) or 'no label'} to {_last(new)})"
+        for row, new in changed.items()
+    )
+    note = f"{len(repeats):,} photos are listed again in a later input"
+    note += (
+        f", whose label replaces that of {len(changed):,}: {listing(examples, 5)}."
+        if changed
+        else "."
+    )
+    cells = dataset.cells
+    for column in cells.select(dataset.spare):
+        given = {first: column[row] for row, first in repeats.items() if column[row]}
+        cells = (
+            cells.with_columns(column.clone().scatter(list(given), list(given.values())))
+            if given
+            else cells
+        )
+    dataset = _relabelled(replace(dataset, cells=cells), changed, set(latest))
+    kept = dataset.take(np.setdiff1d(np.arange(len(dataset)), list(repeats)))
+    return replace(kept, notes=(*dataset.notes, note))
+
+
+def corrected(dataset: Dataset, path: Path) -> Dataset:
+    """Apply every row of a table of corrections that proposes something."""
+    sheet = read_sheet(path, ["proposed"])
+    image, proposed = (sheet.cells[sheet.column(n, "corrections")] for n in ("image", "proposed"))
+    kinds, columns = (
+        sheet.cells[found] if (found := sheet.find([name])) else [default] * len(image)
+        for name, default in (("kind", "label"), ("column", ""))
+    )
+    rows_of: dict[object, list[int]] = defaultdict(list)
+    for row, (name, source) in enumerate(zip(dataset.index["image"], dataset.sources, strict=True)):
+        rows_of[name].append(row)
+        rows_of[identity(source)].append(row)
+    lineages, known = dataset.lineages, _by_name(dataset)
+    names: dict[int, Lineage] = {}
+    cells: dict[str, dict[int, str]] = defaultdict(dict)
+    removed, strangers = set(), []
+    for line, name, value, kind, column in zip(
+        sheet.rows, image, proposed, kinds, columns, strict=True
+    ):
+        rows = rows_of.get(name) or rows_of.get(identity(str(path.parent / name)), [])
+        if not value or not rows:
+            strangers += [name] if value else []
+        elif value.casefold() == REMOVE:
+            removed.update(rows)
+        elif kind == "trait":
+            cells[dataset.sheet.column(column, "corrections")] |= dict.fromkeys(rows, value)
+        elif kind in ("label", "") and dataset.ranks:
+            unplaced = (*[""] * (len(dataset.ranks) - 1), value)
+            names |= dict.fromkeys(rows, known.get(key(read_name(value).text), unplaced))
+        elif column in dataset.ranks:
+            depth = dataset.ranks.index(column)
+            for row in rows:
+                old = names.get(row, lineages[row])
+                names[row] = (*old[:depth], value, *old[depth + 1 :])
+        else:
+            raise KeyoutError(
+                f"{path}, row {line}: a correction of the kind {kind!r} must propose {REMOVE!r}, "
+                f"or name one of {listing(dataset.ranks)} as its column. Mend it, or empty it."
+            )
+    if strangers and not (names or cells or removed):
+        raise KeyoutError(f"{path} corrects none of these photos, but {listing(strangers, 3)}.")
+    note = (
+        f"{path}: changed {len(set(names).union(*cells.values())):,} labels and "
+        f"removed {len(removed):,} photos"
+    )
+    note += (
+        f"; {len(strangers):,} are not in the input, such as {strangers[0]}." if strangers else "."
+    )
+    dataset = _relabelled(_with_cells(dataset, cells), names, set(names))
+    kept = np.setdiff1d(np.arange(len(dataset)), list(removed))
+    if not len(kept):
+        raise KeyoutError(f"{path} removes every photo. Empty the rows that you don't agree with.")
+    return replace(dataset.select(kept), notes=(*dataset.notes, note))
+
+
+def _relabelled(dataset: Dataset, changes: Mapping[int, Lineage], stated: set[int]) -> Dataset:
+    """A new label goes for the whole observation, but for its photos whose label was `stated`."""
+    if not changes:
+        return dataset
+    observations, lineages = dataset.observations.tolist(), dataset.lineages
+    new = {(observations[row], lineages[row]): lineage for row, lineage in changes.items()}
+    for row, old in enumerate(lineages):
+        own = new.get((observations[row], old), old)
+        spreads = row not in stated and not any(map(is_outside, (*own, *old)))
+        lineages[row] = changes.get(row, own if spreads else old)
+    touched = pl.Series(np.isin(observations, [observation for observation, _ in new]))
+    return replace(
+        dataset,
+        labels=pl.DataFrame(lineages, dataset.labels.schema, orient="row"),
+        index=dataset.index.with_columns(mixed=pl.col("mixed") | touched),
+    )
+
+
+def _with_cells(dataset: Dataset, changes: Mapping[str, Mapping[int, str]]) -> Dataset:
+    """A trait's new value goes for the whole observation."""
+    cells, observations = dataset.cells, dataset.observations.tolist()
+    for column, values in changes.items():
+        new = {observations[row]: value for row, value in values.items()}
+        texts = [new.get(own, old) for own, old in zip(observations, cells[column], strict=True)]
+        cells = cells.with_columns(pl.Series(column, texts))
+    return replace(dataset, cells=cells)
+
+
+def _by_name(dataset: Dataset) -> dict[str, Lineage]:
+    """The labels that go with a name, which for a homonym is written `Morus (Sulidae)`."""
+    known: dict[str, Lineage] = {}
+    for lineage in dict.fromkeys(reversed(dataset.lineages)):
+        names = [read_name(label).text for label in lineage]
+        for depth, name in enumerate(names):
+            parent = next(filter(None, reversed(names[:depth])), "unplaced")
+            cut = (*lineage[: depth + 1], *[""] * (len(names) - depth - 1))
+            known |= dict.fromkeys((key(name), key(f"{name} ({parent})")), cut) if name else {}
+    return known
+
+
+def _last(lineage: Lineage) -> str:
+    return next(filter(None, reversed(lineage)), "")
+
+
+def _deepest(lineage: Lineage) -> str:
+    return key(read_name(_last(lineage)).text)

@@ -1,0 +1,1 @@
+"""Why a model gave an answer, and what it goes by over a whole set."""

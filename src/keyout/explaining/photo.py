@@ -1,0 +1,261 @@
+"""Explain the answer for one photo."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from keyout.arrays import Floats, Ints, unit
+from keyout.data.dataset import Dataset
+from keyout.data.names import key, read_name
+from keyout.data.photos import Photo, within
+from keyout.data.sources import Source, UnreadablePhoto
+from keyout.data.taxonomy import Taxonomy
+from keyout.decide.answer import Dials
+from keyout.decide.verdict import Verdict
+from keyout.encoders.embed import Embedded
+from keyout.errors import KeyoutError
+from keyout.explaining.heat import Views, box_mask, embed_hidden, hide
+from keyout.explaining.words import Words
+from keyout.heads.shares import by_trait
+from keyout.model.answers import SIGNS, answer_table
+from keyout.model.engine import Decided, Scores
+from keyout.model.identifier import Model
+from keyout.options import Answering, Explaining
+
+_SHOWN = 640
+_NEIGHBOURS, _FLAGS, _DESCRIPTIONS = 6, 3, 16
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A training photo that is like the one explained."""
+
+    source: Source
+    image: str
+    label: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """The probability of the `subject` before and after a `change`, and the best guess after it."""
+
+    change: str
+    subject: str
+    before: float
+    after: float
+    best: str
+    photo: Image.Image | None = None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why a photo got its answer.
+
+    Attributes:
+        answer: Its row of `identify`'s answers.
+        maps: By caption, arrays [down, across] over the whole `photo`. High values speak for.
+        text_maps: The same for each description and text, by Grad-ECLIP.
+        contest: The best guess and the runner-up among the described classes.
+        shares: The log-odds that each trait adds for the first of those against the second.
+        context: The best guess's probability with each column of context left out.
+    """
+
+    image: str
+    photo: Image.Image
+    answer: dict[str, Any]
+    maps: dict[str, Floats]
+    text_maps: dict[str, Floats] = field(default_factory=dict)
+    contest: tuple[str, ...] = ()
+    shares: dict[str, float] = field(default_factory=dict)
+    context: list[WhatIf] = field(default_factory=list)
+    what_ifs: list[WhatIf] = field(default_factory=list)
+    neighbours: list[Neighbour] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Library:
+    """The training photos, embedded."""
+
+    dataset: Dataset
+    vectors: Floats
+
+    def nearest(self, vector: Floats) -> list[Neighbour]:
+        """By the cosine about the photos' centre, which leaves out what all of them share."""
+        readable = np.flatnonzero(self.vectors.any(axis=1))
+        centre = self.vectors[readable].mean(axis=0)
+        cosines = unit(self.vectors[readable] - centre) @ unit(vector[None] - centre)[0]
+        found = []
+        for place in np.argsort(-cosines)[:_NEIGHBOURS]:
+            one = self.dataset.take(readable[[place]])
+            label = next(filter(None, reversed(one.lineages[0])), "")
+            found.append(
+                Neighbour(one.sources[0], one.index["image"][0], label, float(cosines[place]))
+            )
+        return found
+
+
+class Explainer:
+    """Explains photos with one model and one set of options."""
+
+    def __init__(
+        self, model: Model, answering: Answering, explaining: Explaining, dates: str | None
+    ) -> None:
+        self.engine, self.manifest = model.engine, model.parts.manifest
+        self._answering, self._explaining, self._dates = answering, explaining, dates
+        self._dials: list[Dials] = model.engine.dials(answering)
+        self._words = Words(model.parts, explaining.backbone)
+        for option in ("text", "drop", "reword"):
+            if getattr(explaining, option):
+                self._words.require(option, descriptions=option != "text")
+
+    def __call__(
+        self, one: Dataset, embedded: Embedded | None = None, *, words: bool = True
+    ) -> Explanation:
+        """Explain the one photo of a dataset. Without `words` it needs no PyTorch."""
+        image = one.index["image"][0]
+        try:
+            photo = Photo(one.sources[0]).pixels(within(_SHOWN))
+        except UnreadablePhoto as problem:
+            raise KeyoutError(f"Can't explain {image}: {problem}.") from problem
+        given = [embedded] if embedded else None
+        (scores,) = self.engine.score(one, self._answering, self._dates, embedded=given)
+        decided = self._decide(scores)
+        answer = answer_table(self.manifest, one, scores, decided, self._dials, [""]).drop(SIGNS)
+        views = Views.of(self.engine.parts.encoders, photo)
+        arrays = self.engine.head(views.embeddings, scores.context.repeat(len(views.masks), axis=0))
+        maps = {caption: views.heat(own) for caption, own in self._subjects(decided, arrays)}
+        explanation = Explanation(image, photo, answer.row(0, named=True), maps)
+        explanation.context.extend(self._without_context(scores, decided))
+        explanation.what_ifs.extend(self._hidden(photo, scores, decided))
+        if words and self._explaining.text:
+            maps_of_texts = self._words.maps(photo, self._words.embed(self._explaining.text))
+            explanation.text_maps.update(zip(self._explaining.text, maps_of_texts, strict=True))
+        return (
+            self._described(explanation, scores, decided, words)
+            if self.manifest.wording
+            else explanation
+        )
+
+    def _decide(
+        self, scores: Scores, vectors: Floats | None = None, context: Floats | None = None
+    ) -> Decided:
+        """The decision for the photo, or for it with another embedding or context."""
+        context = scores.context if context is None else context
+        arrays = self.engine.head(scores.photos.vectors if vectors is None else vectors, context)
+        return self.engine.decide(
+            replace(scores, context=context, arrays=arrays), scores.readable, self._dials
+        )
+
+    def _subjects(self, decided: Decided, arrays: dict[str, Any]) -> Iterator[tuple[str, Floats]]:
+        """What there is to map, each with its score in every view."""
+        for index, (question, verdict) in enumerate(
+            zip(self.manifest.questions, decided.verdicts, strict=True)
+        ):
+            taxonomy = question.taxonomy
+            depth, rivals = _contest(taxonomy, verdict)
+            names, scores = [taxonomy.names[depth][taxon] for taxon in rivals], []
+            for taxon in rivals:
+                weight = (verdict.probabilities[0] + 1e-30) * (taxonomy.taxa[:, depth] == taxon)
+                scores.append(arrays[f"scores_{index}"] @ (weight / weight.sum()))
+            yield f"For {names[0]}", scores[0]
+            if len(rivals) > 1:
+                yield f"For {names[0]} against {names[1]}", scores[0] - scores[1]
+        for index in np.argsort(-decided.flags[0])[:_FLAGS]:
+            yield f"For {self.manifest.flags[index].name}", arrays["flag_odds"][:, index]
+        for index, number in enumerate(self.manifest.numbers[:_FLAGS]):
+            yield f"For a higher {number.name}", arrays["estimates"][:, index]
+
+    def _what_if(self, change: str, before: Decided, after: Decided) -> Iterator[WhatIf]:
+        for question, old, new in zip(
+            self.manifest.questions, before.verdicts, after.verdicts, strict=True
+        ):
+            names, tip = question.taxonomy.names[-1], old.best[0, -1]
+            was, now = (float(own.probabilities[0, tip]) for own in (old, new))
+            yield WhatIf(change, names[tip] or "unnamed", was, now, names[new.best[0, -1]])
+        for index in np.argsort(-before.flags[0])[: 0 if before.verdicts else _FLAGS]:
+            old_p, new_p = float(before.flags[0, index]), float(after.flags[0, index])
+            yield WhatIf(change, self.manifest.flags[index].name, old_p, new_p, "")
+
+    def _without_context(self, scores: Scores, decided: Decided) -> Iterator[WhatIf]:
+        for index, column in enumerate(self.manifest.context):
+            context = scores.context.copy()
+            context[:, index] = np.nan
+            if not np.isnan(scores.context[0, index, 0]):
+                yield from self._what_if(
+                    f"Without {column.name}", decided, self._decide(scores, context=context)
+                )
+
+    def _hidden(self, photo: Image.Image, scores: Scores, decided: Decided) -> Iterator[WhatIf]:
+        for written, box in zip(self._explaining.hide, self._explaining.boxes, strict=True):
+            mask = box_mask(box)
+            after = self._decide(
+                scores, embed_hidden(self.engine.parts.encoders, photo, mask[None])
+            )
+            for found in self._what_if(f"With {written} hidden", decided, after):
+                yield replace(found, photo=hide(photo, mask))
+
+    def _described(
+        self, explanation: Explanation, scores: Scores, decided: Decided, maps: bool
+    ) -> Explanation:
+        """With each trait's share, each description's map, and what changing one would do."""
+        wording, shares, words = self.manifest.wording, self.engine.parts.shares, self._words
+        assert wording
+        assert shares
+        taxonomy = self.manifest.questions[wording.question].taxonomy
+        names, verdict = taxonomy.names[-1], decided.verdicts[wording.question]
+        one, other = _ranked(taxonomy, verdict, len(taxonomy.ranks) - 1)[:, None]
+        photos, species = words.photos(scores.photos.vectors), words.species(decided.verdicts)
+        evidence = shares.evidence(photos, species)
+        changes: list[tuple[str, Floats]] = []
+        for name in self._explaining.drop:
+            kept = ~np.isin(np.arange(evidence.shape[1]), words.matching(name, "drop"))
+            changes.append((f"Without the description of {name}", evidence * kept))
+        for change in self._explaining.reword:
+            changes.append(
+                (f"Reworded as {change}", words.reworded(shares, change).evidence(photos, species))
+            )
+        before = float(shares.probabilities(evidence)[0, one[0]])
+        for change, own in changes:
+            p = shares.probabilities(own)[0]
+            subject = f"{names[one[0]]}, by the descriptions alone"
+            explanation.what_ifs.append(
+                WhatIf(change, subject, before, float(p[one[0]]), names[p.argmax()])
+            )
+        contest = names[one[0]], names[other[0]]
+        rivals, applies = {key(name) for name in contest}, shares.applies(species)[0]
+        shown = [
+            n
+            for n, own in enumerate(wording.descriptions)
+            if applies[n] and key(read_name(own.label).text) in rivals
+        ]
+        if maps and (shown := shown[:_DESCRIPTIONS]):
+            captions = (
+                f"{own.label}, {own.trait}: {own.text}"
+                for own in map(wording.descriptions.__getitem__, shown)
+            )
+            explanation.text_maps.update(
+                zip(captions, words.maps(explanation.photo, shares.texts[shown]), strict=True)
+            )
+        traits = by_trait(wording.descriptions, shares.contributions(evidence, one, other))
+        return replace(
+            explanation, contest=contest, shares={t: float(own[0]) for t, own in traits.items()}
+        )
+
+
+def _contest(taxonomy: Taxonomy, verdict: Verdict) -> tuple[int, Ints]:
+    """The rank of the answer, or of the deepest best guess if there is none; the best two there."""
+    depth = int(verdict.depth[0])
+    if depth < 0:
+        depth = max(d for d, named in enumerate(taxonomy.named) if named[verdict.best[0, d]])
+    return depth, _ranked(taxonomy, verdict, depth)
+
+
+def _ranked(taxonomy: Taxonomy, verdict: Verdict, depth: int) -> Ints:
+    p = np.add.reduceat(verdict.probabilities[0], taxonomy.bounds[depth][:-1])
+    p = np.where(taxonomy.named[depth], p, -1)
+    p[verdict.best[0, depth]] = 2
+    return np.argsort(-p)[: min(2, taxonomy.named[depth].sum())]

@@ -1,0 +1,103 @@
+"""What a model's descriptions, or any other words, have to do with a photo."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from keyout.arrays import Floats, Ints, unit
+from keyout.data.names import key
+from keyout.decide.verdict import Verdict
+from keyout.errors import KeyoutError, listing
+from keyout.heads.guide import ANY
+from keyout.heads.shares import Shares
+from keyout.model.parts import Parts
+
+if TYPE_CHECKING:
+    from keyout.encoders.backbones import Backbone
+    from keyout.encoders.text import TextSide
+
+
+class Words:
+    """A model's image-text encoder. PyTorch is loaded only for a map or for a new text."""
+
+    def __init__(self, parts: Parts, folder: str | None) -> None:
+        self.parts, self._folder = parts, folder
+        self.wording = parts.manifest.wording
+        specs = parts.manifest.encoders
+        self._number = (
+            self.wording.encoder
+            if self.wording
+            else next((n for n, own in enumerate(specs) if own.text), None)
+        )
+
+    def require(self, option: str, *, descriptions: bool = False) -> None:
+        """Fail, before any work, if `option` can't be used with this model."""
+        if self._number is None:
+            names = listing(spec.backbone for spec in self.parts.manifest.encoders)
+            raise KeyoutError(
+                f"--{option} needs a text side, and this model's backbone ({names}) has none. "
+                "Train with --prompts, or with a CLIP, SigLIP or BioCLIP --backbone."
+            )
+        if descriptions and not self.wording:
+            raise KeyoutError(f"--{option} needs descriptions. Train with --prompts.")
+
+    def photos(self, vectors: Floats) -> Floats:
+        """The part of the embeddings [n, width] that shares its space with the texts."""
+        starts = np.cumsum([0, *(spec.width for spec in self.parts.manifest.encoders)])
+        return unit(vectors[:, starts[self._number or 0] : starts[(self._number or 0) + 1]])
+
+    def species(self, verdicts: Sequence[Verdict]) -> Ints:
+        """[n]: the species whose descriptions apply, which is the model's own best guess."""
+        best = verdicts[0].best[:, -1]
+        return best if self.parts.manifest.taxon else np.full(len(best), ANY)
+
+    def matching(self, name: str, option: str) -> list[int]:
+        """The descriptions that `name` means: a trait, `class:trait` or `species:class:trait`."""
+        assert self.wording
+        wanted, every = [key(part) for part in name.split(":")], self.wording.descriptions
+        found = [
+            n
+            for n, own in enumerate(every)
+            if [key(p) for p in own.name.split(":")][-len(wanted) :] == wanted
+        ]
+        if not found:
+            names = listing(dict.fromkeys(own.name for own in every))
+            raise KeyoutError(f"--{option} {name!r} is no description. There are: {names}.")
+        return found
+
+    def reworded(self, shares: Shares, change: str) -> Shares:
+        """The head with `class:trait=new text` in place of what it said."""
+        name, _, text = change.partition("=")
+        if not text.strip():
+            raise KeyoutError(f"--reword {change!r} has no new text. Write class:trait=new text.")
+        texts = shares.texts.copy()
+        texts[self.matching(name, "reword")] = self.embed([text])
+        return replace(shares, texts=texts)
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """[texts, width]"""
+        return self._side(texts)
+
+    def maps(self, photo: Image.Image, texts: Floats) -> Floats:
+        """[texts, down, across]: Grad-ECLIP for embedded texts."""
+        from keyout.explaining.eclip import grad_eclip
+
+        return grad_eclip(self._backbone, photo, texts.astype(np.float32))
+
+    @cached_property
+    def _side(self) -> "TextSide":
+        from keyout.encoders.checkpoints import fetch
+        from keyout.encoders.text import TextSide
+
+        spec = self.parts.manifest.encoders[self._number or 0]
+        return TextSide(fetch(self._folder or spec.backbone, spec.revision, text=True))
+
+    @cached_property
+    def _backbone(self) -> "Backbone":
+        from keyout.encoders.backbones import rebuild
+
+        return rebuild(self.parts.encoders[self._number or 0], self._folder)

@@ -1,0 +1,73 @@
+"""The files of an export."""
+
+import json
+import re
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader
+
+from keyout.data.dataset import Dataset, make_index
+from keyout.encoders.cache import cache_key
+from keyout.exporting.runtime import VERSION, runtime_files
+from keyout.model.card import describe
+from keyout.model.identifier import Model
+from keyout.options import Answering
+from keyout.report.words import percent
+
+SETTINGS = "model.json"
+_PAGE = ("index.html", "style.css", "app.js", "answer.js", "page.js")
+_OFFLINE = ("backend.js", "pixels.js", "app.webmanifest", "icon.svg")
+_MANIFEST_LINK = b'<link rel="manifest" href="app.webmanifest">\n</head>'
+
+
+def graph_files(model: Model, answering: Answering) -> dict[str, bytes]:
+    """The model's own graphs, and what is fed to them. A checklist is built in."""
+    parts = model.parts
+    anywhere = Dataset([b""], make_index([""], "an export"))
+    allowed = model.engine.checklist(anywhere, answering).allowed[0].tolist()
+    settings = describe(model, answering) | {"allowed": allowed}
+    graphs = {f"encoder-{number}.onnx": own.graph for number, own in enumerate(parts.encoders)}
+    graphs |= {"head.onnx": parts.head, "decision.onnx": parts.decision}
+    return graphs | {SETTINGS: json.dumps(settings).encode()}
+
+
+def script_file() -> dict[str, bytes]:
+    """The example for a small device."""
+    return {"identify.py": (files("keyout.exporting") / "example.py").read_bytes()}
+
+
+def page_files(graphs: dict[str, bytes], runtime: Path | None) -> dict[str, bytes]:
+    """The server's page, with the model running in it, and a worker that keeps it offline."""
+    page, offline = files("keyout.web") / "static", files("keyout.exporting") / "offline"
+    found = {name: (page / name).read_bytes() for name in _PAGE}
+    found |= {name: (offline / name).read_bytes() for name in _OFFLINE}
+    found["index.html"] = found["index.html"].replace(b"</head>", _MANIFEST_LINK)
+    # Not every web server knows that .mjs is a script.
+    found |= {name.replace(".mjs", ".js"): own for name, own in runtime_files(runtime).items()}
+    every = graphs | found
+    stated = {"VERSION": cache_key(*every.values()), "FILES": ["./", *every]}
+    head = "".join(f"const {name} = {json.dumps(value)};\n" for name, value in stated.items())
+    return found | {"worker.js": head.encode() + (offline / "worker.js").read_bytes()}
+
+
+def card_file(model: Model, answering: Answering, web: bool) -> dict[str, bytes]:
+    """What the model is, how well it does, and on what terms."""
+    environment = Environment(
+        loader=PackageLoader("keyout.exporting", "."), trim_blocks=True, finalize=_as_text
+    )
+    environment.filters["percent"] = percent
+    manifest = model.parts.manifest
+    card = environment.get_template("card.md").render(
+        manifest=manifest,
+        figures=manifest.estimate,
+        card=describe(model, answering),
+        runtime=web and VERSION,
+        checklist=bool(answering.checklist),
+    )
+    return {"MODEL_CARD.md": card.encode()}
+
+
+def _as_text(value: object) -> str:
+    """Names are the user's, and must not become Markdown or HTML."""
+    return re.sub(r"([\\`*<>\[\]|])", r"\\\1", " ".join(str(value).splitlines()))

@@ -1,0 +1,77 @@
+"""Where tuning runs: the processor, a GPU, or several of either under Accelerate."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from accelerate import PartialState
+from accelerate.utils import reduce
+from numpy.typing import NDArray
+from torch import Tensor
+
+from keyout.arrays import Ints
+from keyout.errors import KeyoutError
+from keyout.progress import say
+
+T = TypeVar("T")
+_PIECE = 256
+
+
+class Device:
+    """This process's share of the work.
+
+    Attributes:
+        piece: How many photos go through the network at once. It shrinks when memory runs out.
+    """
+
+    def __init__(self) -> None:
+        cuda = torch.cuda.is_available()
+        self.is_gpu = cuda or torch.backends.mps.is_available()
+        # The others wait while the first process decodes every photo.
+        self.processes = PartialState(cpu=not self.is_gpu, timeout=timedelta(days=1))
+        self.where: torch.device = self.processes.device
+        self.piece = _PIECE if self.is_gpu else 16  # on a processor, small pieces stay in its cache
+        bf16 = cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._half = torch.bfloat16 if bf16 else torch.float16
+        self.scaler = torch.amp.GradScaler(self.where.type, enabled=self.is_gpu and not bf16)
+
+    def mixed_precision(self) -> AbstractContextManager[Any]:
+        """Half precision on a GPU. Most processors would only emulate it."""
+        return torch.autocast(self.where.type, self._half, enabled=self.is_gpu)
+
+    def put(self, values: NDArray[Any]) -> Tensor:
+        """Copy an array to the device, without waiting for it."""
+        tensor = torch.from_numpy(np.ascontiguousarray(values))
+        pinned = tensor.pin_memory() if self.where.type == "cuda" else tensor
+        return pinned.to(self.where, non_blocking=self.where.type == "cuda")
+
+    def share(self, rows: Ints) -> Ints:
+        """This process's part of `rows`."""
+        return rows[self.processes.process_index :: self.processes.num_processes]
+
+    def total(self, values: Tensor) -> Tensor:
+        """The sum over all processes."""
+        return reduce(values, "sum") if self.processes.num_processes > 1 else values
+
+    def pieces(self, rows: Ints) -> Iterator[Ints]:
+        """`rows`, as many at a time as fit."""
+        return (rows[start : start + self.piece] for start in range(0, len(rows), self.piece))
+
+    def within_memory(self, work: Callable[[], T]) -> T:
+        """Do `work`, starting it again with smaller pieces whenever memory runs out."""
+        while True:
+            try:
+                return work()
+            except RuntimeError as error:  # Apple's GPUs raise no OutOfMemoryError
+                if "out of memory" not in str(error):
+                    raise
+            if self.piece == 1:
+                raise KeyoutError(
+                    "One photo at a time is too much for the GPU's memory. "
+                    "Choose a smaller backbone or size, or fewer blocks."
+                )
+            self.piece //= 2
+            say(f"The GPU ran out of memory. Going on with {self.piece} photos at a time.")

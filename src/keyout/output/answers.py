@@ -1,0 +1,77 @@
+"""Deliver a run's answers in the form that was asked for."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from keyout.arrays import Ints
+from keyout.data.dataset import Dataset
+from keyout.errors import KeyoutError, listing
+from keyout.files import StrPath
+from keyout.model.manifest import Manifest
+from keyout.options import Reporting
+from keyout.output import standards
+from keyout.output.megadetector import write_megadetector
+from keyout.output.sorting import sort_into
+from keyout.output.tables import SUFFIXES, write_pieces
+
+
+def output_format(path: StrPath | None, reporting: Reporting, manifest: Manifest) -> str:
+    """The format to write. It fails before the long part if that can't be done."""
+    suffix = Path(path).suffix.lower() if path else ""
+    chosen = reporting.format or ("megadetector" if suffix == ".json" else "table")
+    endings = (".json",) if chosen == "megadetector" else SUFFIXES
+    if not path and chosen != "table":
+        raise KeyoutError(f"--format {chosen} is for a file. Add --output.")
+    if path and suffix not in endings:
+        raise KeyoutError(f"Can't tell the format of {path}. End it in one of {listing(endings)}.")
+    if manifest.taxon is None and (chosen != "table" or reporting.sort_into):
+        raise KeyoutError("This model predicts traits alone. Leave out --format and --sort-into.")
+    return chosen
+
+
+def deliver(
+    pieces: Sequence[pl.LazyFrame],
+    dataset: Dataset,
+    manifest: Manifest,
+    reporting: Reporting,
+    path: StrPath | None,
+) -> None:
+    """Write the answers, whose `pieces` hold a row for each of the dataset's observations."""
+    chosen = output_format(path, reporting, manifest)
+    if path and chosen == "megadetector":
+        write_megadetector(_by_photo(pieces, dataset), dataset, manifest.keyout, path)
+    elif path and chosen == "table":
+        write_pieces(pieces, path)
+    elif path:
+        convert = standards.darwin_core if chosen == "dwc" else standards.camtrap
+        order = np.argsort(dataset.observations, kind="stable")
+        members = np.searchsorted(
+            dataset.observations[order], np.arange(dataset.observations.max() + 2)
+        )
+
+        def converted(piece: pl.LazyFrame, start: int, stop: int) -> pl.DataFrame:
+            photos = [dataset.take(order[members[n] : members[n + 1]]) for n in range(start, stop)]
+            return convert(piece.collect(), photos, manifest)
+
+        bounds = _bounds(pieces)
+        spans = zip(pieces, bounds, bounds[1:], strict=False)
+        jobs = [partial(converted, *span) for span in spans]
+        schema = converted(pieces[0].head(1), 0, 1).schema
+        write_pieces([pl.defer(job, schema=schema) for job in jobs], path)
+    if reporting.sort_into:
+        sort_into(reporting.sort_into, _by_photo(pieces, dataset), dataset)
+
+
+def _bounds(pieces: Sequence[pl.LazyFrame]) -> Ints:
+    return np.cumsum([0, *(piece.select(pl.len()).collect().item() for piece in pieces)])
+
+
+def _by_photo(pieces: Sequence[pl.LazyFrame], dataset: Dataset) -> Iterator[dict[str, Any]]:
+    """The heart of the answer that each photo had a part in."""
+    brief = pl.concat(pieces).select("answer", "rank", "confidence", "problem").collect()
+    return brief[dataset.observations].iter_rows(named=True)

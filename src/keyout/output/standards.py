@@ -1,0 +1,122 @@
+"""Answers in the terms of Darwin Core, and as Camtrap DP's observations."""
+
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+from typing import Any
+
+import polars as pl
+
+from keyout.data.boxes import BOX_COLUMNS
+from keyout.data.context import DATES, place_axis
+from keyout.data.dataset import Dataset
+from keyout.data.names import MAIN_RANKS, is_outside
+from keyout.data.photos import capture_of
+from keyout.data.values import read_times
+from keyout.encoders.cache import cache_key
+from keyout.model.manifest import Manifest
+
+CAMTRAP_COLUMNS = (
+    *("observationID", "deploymentID", "mediaID", "eventID", "eventStart", "eventEnd"),
+    *("observationLevel", "observationType", "cameraSetupType", "scientificName", "count"),
+    *("lifeStage", "sex", "behavior", "individualID", "individualPositionRadius"),
+    *("individualPositionAngle", "individualSpeed", *BOX_COLUMNS, "classificationMethod"),
+    *("classifiedBy", "classificationTimestamp", "classificationProbability", "observationTags"),
+    "observationComments",
+)
+"""The standard asks for every one of them, in this order."""
+
+
+def darwin_core(
+    answers: pl.DataFrame, photos: Sequence[Dataset], manifest: Manifest
+) -> pl.DataFrame:
+    """An occurrence for each answer, from its `photos`. No rank below the answer's is filled in."""
+    assert manifest.taxon
+    ranks, records = manifest.taxon.taxonomy.ranks, []
+    for answer, own in zip(answers.iter_rows(named=True), photos, strict=True):
+        reached = ranks[: ranks.index(answer["rank"]) + 1] if answer["rank"] else ()
+        axes = {place_axis(name): name for name in reversed(own.cells.columns)}
+        records.append(
+            {
+                "occurrenceID": _identifier(own),
+                "basisOfRecord": "MachineObservation",
+                "eventDate": _cell(own, *DATES),
+                "decimalLatitude": _cell(own, axes.get(0, "latitude")),
+                "decimalLongitude": _cell(own, axes.get(1, "longitude")),
+                "scientificName": _name(answer),
+                "taxonRank": answer["rank"] if answer["rank"] in MAIN_RANKS else None,
+                **{
+                    r: answer[f"best_{r}"] if r in reached else None
+                    for r in ranks
+                    if r in MAIN_RANKS[:-1]
+                },
+                "vernacularName": answer.get("common_name"),
+                "taxonID": answer.get("taxon_key"),
+                "identifiedBy": f"Keyout {manifest.keyout}",
+                "identificationVerificationStatus": "unverified",
+                "identificationRemarks": answer["problem"] or _remark(answer),
+                "associatedMedia": " | ".join(own.index["image"]),
+            }
+        )
+    return pl.DataFrame(records, dict.fromkeys(records[0], pl.String))
+
+
+def camtrap(answers: pl.DataFrame, photos: Sequence[Dataset], manifest: Manifest) -> pl.DataFrame:
+    """An observation of an event or, where the answer is for one photo or box, of a media file."""
+    records = []
+    for answer, own in zip(answers.iter_rows(named=True), photos, strict=True):
+        first, said = own.index.row(0, named=True), answer["answer"]
+        event, times = bool(first["observation"]), _times(own)
+        kind = "unclassified" if said is None else "unknown" if said == "unknown" else "animal"
+        if said and is_outside(said):
+            kind = said.casefold().replace("empty", "blank")
+        confidence = answer["confidence"]
+        records.append(
+            {
+                "observationID": cache_key(_identifier(own), first["part"], first["row"])[:16],
+                "deploymentID": first["occasion"]
+                or PureWindowsPath(first["image"]).parent.as_posix(),
+                "mediaID": None if event else _cell(own, "mediaID") or first["image"],
+                "eventID": first["observation"] or answer.get("observation"),
+                "eventStart": times[0] if times else None,
+                "eventEnd": times[-1] if times else None,
+                "observationLevel": "event" if event else "media",
+                "observationType": kind,
+                "scientificName": "Homo sapiens" if kind == "human" else _name(answer),
+                **{name: _cell(own, name) for name in BOX_COLUMNS if own.cropped},
+                "classificationMethod": "machine",
+                "classifiedBy": f"Keyout {manifest.keyout}",
+                "classificationProbability": None if confidence is None else str(confidence),
+                "observationComments": answer["problem"] or answer["note"],
+            }
+        )
+    return pl.DataFrame(records, dict.fromkeys(CAMTRAP_COLUMNS, pl.String))
+
+
+def _times(photos: Dataset) -> list[str]:
+    """In order, as ISO 8601: from the input's own column, or else from EXIF."""
+    column = photos.sheet.find(["timestamp", "datetime"])
+    if times := read_times(photos.cells[column].to_list()) if column else []:
+        return [time.isoformat(timespec="seconds") for time in times]
+    captures = (capture_of(source) for source in photos.sources)
+    return sorted(own.time.isoformat() + own.zone for own in captures if own.time)
+
+
+def _identifier(photos: Dataset) -> str:
+    first = photos.index.row(0, named=True)
+    box = (
+        "#" + ",".join(_cell(photos, name) or "" for name in BOX_COLUMNS) if photos.cropped else ""
+    )
+    return first["observation"] or first["image"] + box
+
+
+def _name(answer: dict[str, Any]) -> str | None:
+    return answer["answer"] if answer["rank"] else None
+
+
+def _remark(answer: dict[str, Any]) -> str:
+    return f"confidence {answer['confidence']}" if answer["rank"] else answer["answer"]
+
+
+def _cell(photos: Dataset, *names: str) -> str | None:
+    column = photos.sheet.find(names)
+    return next(filter(None, photos.cells[column]), None) if column else None

@@ -1,0 +1,41 @@
+"""The page that `audit` writes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from keyout.auditing.finding import NO_PHOTO, Finding
+from keyout.files import StrPath
+from keyout.report.page import write_page
+from keyout.report.pictures import thumbnail
+from keyout.training.preparation import Prepared
+
+_SHOWN = 60
+_TITLES = {
+    "label": "Doubtful labels",
+    "duplicate": "Duplicates",
+    "trait": "Traits that don't fit",
+    "outlier": "Photos that belong to no class",
+    "spelling": "Misspelt names",
+    "taxonomy": "Taxonomy conflicts",
+    "imbalance": "Classes with few photos",
+    "unreadable": "Photos that could not be read",
+}
+
+
+def write_audit_report(findings: Sequence[Finding], prepared: Prepared, path: StrPath) -> None:
+    """Write the page, with the most suspect of each kind."""
+    dataset = prepared.dataset
+    kinds = {
+        title: [own for own in findings if own.kind == kind] for kind, title in _TITLES.items()
+    }
+    write_page(
+        "audit.html",
+        path,
+        title=Path(path).stem,
+        figures={"warnings": []},
+        run=prepared,
+        kinds=kinds,
+        shown=_SHOWN,
+        picture=lambda row: "" if row == NO_PHOTO else thumbnail(dataset.sources[row]),
+        image=dataset.index["image"].__getitem__,
+    )

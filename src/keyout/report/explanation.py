@@ -1,0 +1,46 @@
+"""The page that `explain` writes for single photos."""
+
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+
+from keyout.explaining.photo import Explanation
+from keyout.files import StrPath, replacing
+from keyout.model.manifest import Manifest
+from keyout.output.sorting import safe_name
+from keyout.report.page import write_page
+from keyout.report.pictures import encoded, inline, overlay, thumbnail
+
+
+def write_explanations(
+    explanations: Sequence[Explanation], manifest: Manifest, warnings: list[str], path: StrPath
+) -> None:
+    """Write the page, and each map as a PNG in the folder beside it."""
+    sections = []
+    for number, own in enumerate(explanations, start=1):
+        pictures = {
+            caption: overlay(own.photo, heat)
+            for caption, heat in (own.maps | own.text_maps).items()
+        }
+        for place, (caption, picture) in enumerate(pictures.items(), start=1):
+            name = (
+                f"{number}-{place} {safe_name(PureWindowsPath(own.image).stem)[:20]} "
+                f"{safe_name(caption)[:30]}"
+            )
+            with replacing(maps_folder(path) / f"{name.strip()}.png") as stream:
+                stream.write(encoded(picture, "PNG"))
+        sections.append((own, {caption: inline(picture) for caption, picture in pictures.items()}))
+    write_page(
+        "explanation.html",
+        path,
+        title=Path(path).stem,
+        figures={"warnings": warnings},
+        manifest=manifest,
+        sections=sections,
+        inline=inline,
+        thumbnail=thumbnail,
+    )
+
+
+def maps_folder(page: StrPath) -> Path:
+    """Where the PNGs of a page go."""
+    return Path(page).with_name(f"{Path(page).stem}-maps")

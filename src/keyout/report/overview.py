@@ -1,0 +1,48 @@
+"""The page that `explain` writes for a whole set."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from keyout.explaining.overview import Overview
+from keyout.files import StrPath
+from keyout.report.page import write_page
+from keyout.report.pictures import inline, thumbnail
+
+
+def write_overview(found: Overview, path: StrPath) -> None:
+    """Write the page. Its one script is allowed by its hash, so no other can run."""
+    script = (files("keyout.report") / "templates" / "scatter.js").read_text("utf-8")
+    photos = zip(
+        found.dataset.sources,
+        found.dataset.index["image"],
+        found.labels,
+        found.guesses,
+        strict=True,
+    )
+    points = [
+        {"label": label, "name": image, "guess": guess, "picture": thumbnail(source, 112)}
+        for source, image, label, guess in photos
+    ]
+    points += [{"label": label, "name": text} for label, text in found.texts]
+    views = {
+        caption: ((xy - xy.min(axis=0)) / (np.ptp(xy, axis=0) + 1e-9))
+        .astype(float)
+        .round(4)
+        .tolist()
+        for caption, xy in found.views.items()
+    }
+    write_page(
+        "overview.html",
+        path,
+        title=Path(path).stem,
+        figures={"warnings": []},
+        found=found,
+        inline=inline,
+        plot={"points": points, "views": list(views.items())},
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

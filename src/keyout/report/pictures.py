@@ -1,0 +1,47 @@
+"""Photos and heat maps as images in a page."""
+
+import base64
+import io
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from keyout.arrays import Floats
+from keyout.data.photos import Photo, within
+from keyout.data.sources import Source, UnreadablePhoto
+
+_FOR, _AGAINST = (255, 176, 0), (0, 110, 255)
+"""Amber and blue, which every kind of colour vision tells apart."""
+
+
+def encoded(image: Image.Image, kind: str = "JPEG") -> bytes:
+    """A file with no EXIF in it, so that a shared page gives away no place."""
+    stream, bare = io.BytesIO(), image.copy()
+    bare.info.clear()
+    bare.save(stream, kind, quality=80, compress_level=3)
+    return stream.getvalue()
+
+
+def inline(image: Image.Image) -> str:
+    """An image at a `data:` address."""
+    return "data:image/jpeg;base64," + base64.b64encode(encoded(image)).decode()
+
+
+def thumbnail(source: Source, side: int = 280) -> str:
+    """A small copy at a `data:` address; empty if the photo can't be read."""
+    try:
+        return inline(Photo(source).pixels(within(side)))
+    except UnreadablePhoto:
+        return ""
+
+
+def overlay(photo: Image.Image, heat: Floats) -> Image.Image:
+    """The photo in grey, with amber where `heat` [any, any] speaks for and blue where against."""
+    share = heat / (abs(heat).max() or 1)
+    smooth = np.asarray(
+        Image.fromarray(share.astype(np.float32)).resize(photo.size, Image.Resampling.BICUBIC)
+    )
+    grey = np.asarray(ImageOps.grayscale(photo), np.float32)[:, :, None] * 0.7 + 20
+    strength = 0.75 * abs(smooth).clip(0, 1)[:, :, None] ** 1.5
+    colour = np.where(smooth[:, :, None] > 0, _FOR, _AGAINST)
+    return Image.fromarray((grey + strength * (colour - grey)).astype(np.uint8))

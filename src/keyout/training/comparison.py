@@ -1,0 +1,148 @@
+"""Run several methods on the same folds."""
+
+import io
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from keyout.assess.paired import Trial
+from keyout.data.folds import Fold
+from keyout.data.synthetic import probe_photos
+from keyout.encoders.cache import EmbeddingCache, cache_key
+from keyout.encoders.encoder import Encoder
+from keyout.encoders.store import encoder_key, get_encoder
+from keyout.errors import KeyoutError
+from keyout.options import Layout, Running, Tuning, field_names, split_names
+from keyout.training.fit import fit
+from keyout.training.preparation import Prepared, Settings
+
+_SHARED = field_names(Layout) | field_names(Running)
+_SHARED |= {"traits", "context", "corrections", "seed", "folds"}
+"""What every candidate must agree on, to be judged on the same photos."""
+_MOST_CANDIDATES = 500
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One point of the grid, named after the settings in which the grid varies."""
+
+    name: str
+    settings: Settings
+
+
+def expand(options: dict[str, Any]) -> list[Candidate]:
+    """Every combination of the options that are lists. `a+b` joins two backbones."""
+    axes: dict[str, Sequence[Any]] = {}
+    for name, value in options.items():
+        if name in ("backbone", "head", "loss", "preset"):
+            value = split_names(value)
+        axes[name] = value if isinstance(value, list | tuple) and name not in _SHARED else [value]
+    if np.prod([len(values) for values in axes.values()], dtype=float) > _MOST_CANDIDATES:
+        raise KeyoutError(f"The grid has over {_MOST_CANDIDATES} combinations. Leave some out.")
+    candidates = {}
+    for values in product(*(own or [None] for own in axes.values())):
+        chosen = dict(zip(axes, values, strict=True))
+        if not chosen.get("finetune"):
+            chosen = {n: v for n, v in chosen.items() if n not in field_names(Tuning)}
+        name = ", ".join(_say(n, v) for n, v in chosen.items() if len(axes[n]) > 1) or "as given"
+        chosen["prompts"] = chosen.get("prompts") or None
+        if chosen.get("backbone"):
+            chosen["backbone"] = chosen["backbone"].split("+")
+        candidates[name] = Candidate(name, Settings.of(chosen))
+    return list(candidates.values())
+
+
+def shared_folds(prepared: Prepared) -> tuple[Fold, ...]:
+    """The user's validation photos, or else folds dealt once for all candidates."""
+    material = prepared.material
+    folds = material.plain_folds(prepared.labels.classes, material.method.folds)
+    if not folds:
+        raise KeyoutError("The photos can't be split into folds. Add independent specimens.")
+    return tuple(folds)
+
+
+def try_out(
+    prepared: Prepared, folds: Sequence[Fold], settings: Settings, cache: EmbeddingCache
+) -> Trial:
+    """One candidate's held-out results, from the cache if an earlier run got that far."""
+    key = _key(prepared, folds, settings)
+    if stored := cache.get(key):
+        with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
+            return Trial(**arrays)
+    trial, stream = _run(prepared, folds, settings), io.BytesIO()
+    np.savez_compressed(stream, allow_pickle=False, **vars(trial))
+    cache.put(key, stream.getvalue())
+    cache.flush()
+    return trial
+
+
+def _run(prepared: Prepared, folds: Sequence[Fold], settings: Settings) -> Trial:
+    if not settings.training.finetune:
+        encoders = tuple(map(get_encoder, settings.requests(prepared.labels)))
+        prepared = prepared.seen_through(encoders, settings.running)
+    prepared = prepared.described(settings)
+    start = time.perf_counter()
+    if settings.training.finetune:
+        prepared, folds = _tuned(prepared, folds, settings)
+    material = replace(
+        prepared.material, training=settings.training, method=settings.method, folds=tuple(folds)
+    )
+    fitted = fit(replace(prepared, material=material), withhold=False)
+    seconds, parts = (time.perf_counter() - start) / len(folds), fitted.parts
+    size = len(parts.head) + len(parts.decision)
+    size += sum(len(encoder.graph) + len(encoder.weights) for encoder in parts.encoders)
+    costs = np.array([seconds, 1000 * sum(map(_seconds_a_photo, parts.encoders)), size / 1e6])
+    return Trial.of(len(material.vectors), fitted.findings.questions, fitted.predicted, costs)
+
+
+def _tuned(
+    prepared: Prepared, folds: Sequence[Fold], settings: Settings
+) -> tuple[Prepared, list[Fold]]:
+    """Each fold with the embeddings of a network that was tuned on its training rows alone."""
+    from keyout.training.tuning import tune_on
+
+    settings = replace(settings, tuning=replace(settings.tuning, fall_back=False))
+    rows, seen, tuned = np.arange(len(prepared.dataset)), prepared, []
+    for fold in folds:
+        encoders = tune_on(prepared, settings, np.isin(rows, fold.train), rows < 0).encoders
+        seen = prepared.seen_through(encoders, settings.running)
+        tuned.append(replace(fold, vectors=seen.material.vectors))
+    return seen, tuned
+
+
+def _seconds_a_photo(encoder: Encoder) -> float:
+    """On one core, decoding aside: the quickest of a few, as the first warms it up."""
+    times = []
+    for photo in probe_photos(encoder.spec.size)[:4]:
+        start = time.perf_counter()
+        encoder(photo)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def _key(prepared: Prepared, folds: Sequence[Fold], settings: Settings) -> bytes:
+    labels, prompts = prepared.labels, settings.training.prompts
+    arrays = [prepared.material.context, prepared.material.observations]
+    arrays += [rows for fold in folds for rows in (fold.train, fold.test)]
+    arrays += [*labels.traits.flags.values(), *labels.traits.numbers.values()]
+    arrays += [target.tips for target in labels.targets]
+    return cache_key(
+        version("keyout"),
+        b"".join(prepared.photos.digests),
+        [target.taxonomy for target in labels.targets],
+        [encoder_key(request) for request in settings.requests(labels)],
+        [asdict(part) for part in (settings.training, settings.method, settings.tuning)],
+        prompts.read_bytes() if prompts else b"",
+        *(array.tobytes() for array in arrays),
+    ).encode()
+
+
+def _say(name: str, value: Any) -> str:
+    if name == "finetune":
+        return "tuned" if value else "frozen"
+    return str(value) if name in ("backbone", "head", "preset") else f"{name}={value}"

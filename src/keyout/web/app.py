@@ -1,0 +1,197 @@
+"""The routes. They parse, call the service or the review, and send what that returns."""
+
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Annotated, Any, Literal
+
+from fastapi import (
+    APIRouter,
+    FastAPI,
+    File,
+    Form,
+    HTTPException,
+    Query,
+    Request,
+    Response,
+    UploadFile,
+)
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from keyout.data.sheets import heading
+from keyout.errors import KeyoutError, listing
+from keyout.model.card import describe
+from keyout.web import guard
+from keyout.web.review import Review
+from keyout.web.service import Service, Upload
+
+STATIC = files("keyout.web") / "static"
+_CONTEXT = TypeAdapter(dict[str, str | float | None])
+Context = Annotated[
+    str,
+    Form(
+        max_length=10_000,
+        description='A JSON object, such as {"date": "2024-03-31", "depth": 12}.',
+    ),
+]
+
+
+class Alternative(BaseModel):
+    """A class of the deepest rank, and its probability supposing a known one."""
+
+    name: str
+    p: float
+
+
+class Answer(BaseModel):
+    """The columns of `keyout identify`, which depend on the model, and these."""
+
+    model_config = ConfigDict(extra="allow")
+    problem: str | None
+    alternatives: list[Alternative]
+    photos: list[dict[str, str]]
+
+
+class Answers(BaseModel):
+    answers: list[Answer]
+
+
+class Decision(BaseModel):
+    """A name for some items. `remove` leaves them out of training, and no name takes it back."""
+
+    items: list[int] = Field(min_length=1, max_length=1000)
+    name: str = Field(max_length=200)
+    spot_check: bool = False
+
+
+def make_app(service: Service, review: Review | None = None, token: str | None = None) -> FastAPI:
+    """The whole server."""
+    # FastAPI's own pages for the description load their scripts from other hosts.
+    app = FastAPI(title="Keyout", version=version("keyout"), docs_url=None, redoc_url=None)
+    card = describe(service.model, service.answering) | {"review": review is not None}
+    known = service.model.parts.manifest.context
+    names = [
+        n
+        for own in known
+        for n in (("latitude", "longitude") if own.kind == "place" else (own.name,))
+    ]
+    names += [service.answering.region] if service.answering.region else []
+
+    def parsed(context: str) -> dict[str, str]:
+        try:
+            given = _CONTEXT.validate_json(context or "{}")
+        except ValidationError:
+            raise KeyoutError("context must be a JSON object of texts and numbers.") from None
+        if strange := [name for name in given if heading(name) not in map(heading, names)]:
+            raise KeyoutError(
+                f"The model takes no {listing(strange)}. It takes: "
+                f"{listing(names) or 'no context'}."
+            )
+        return dict.fromkeys(names, "") | {
+            next(n for n in names if heading(n) == heading(name)): str(value).strip()
+            for name, value in given.items()
+            if value is not None
+        }
+
+    @app.exception_handler(KeyoutError)
+    def refused(_: Request, error: KeyoutError) -> Response:
+        return JSONResponse({"detail": str(error)}, 422)
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return JSONResponse({"detail": f"{first['loc'][-1]!a}: {first['msg']!a}"}, 422)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers at once, however busy the server is."""
+        return {"status": "ok"}
+
+    @app.get("/model")
+    async def model() -> dict[str, Any]:
+        """The model's classes, context, thresholds and measured errors."""
+        return card
+
+    @app.post("/identify", response_model=Answers)
+    def identify(
+        photos: Annotated[list[UploadFile], File()],
+        observation: Annotated[
+            list[str] | None,
+            Form(
+                description=(
+                    "One for each photo, or one for all. Photos that share one get one answer."
+                )
+            ),
+        ] = None,
+        context: Context = "",
+    ) -> Any:
+        """One answer a photo, or an observation. A photo that can't be read gets a `problem`."""
+        return {"answers": service.identify(_uploads(photos, observation or [""]), parsed(context))}
+
+    @app.post("/explain")
+    def explain(photo: Annotated[UploadFile, File()], context: Context = "") -> dict[str, Any]:
+        """Heat maps for one photo. They take as long as a few hundred answers."""
+        if not service.explaining.acquire(blocking=False):
+            raise HTTPException(
+                429, "Other heat maps are being made. Try again.", {"Retry-After": "10"}
+            )
+        try:
+            return {"maps": service.explain(_uploads([photo], [""])[0], parsed(context))}
+        finally:
+            service.explaining.release()
+
+    if review:
+        app.include_router(_review_routes(review), prefix="/review")
+    app.mount("/", StaticFiles(directory=str(STATIC), html=True))
+    app.add_middleware(guard.Guard, token=token)
+    return app
+
+
+def _review_routes(review: Review) -> APIRouter:
+    router = APIRouter(tags=["review"])
+
+    @router.get("", include_in_schema=False)
+    def page() -> Response:
+        return FileResponse(str(STATIC / "review.html"))
+
+    @router.get("/next")
+    def upcoming(
+        mode: Literal["doubt", "spot-check"] = "doubt", skip: Annotated[int, Query(ge=0)] = 0
+    ) -> dict[str, Any]:
+        """The next group to decide on, after `skip` groups, and how far the review has come."""
+        return review.upcoming(mode == "spot-check", skip)
+
+    @router.get("/photos/{number}")
+    def photo(number: int, large: bool = False) -> Response:
+        """A photo of the set under review, by its number. No path is ever taken from a request."""
+        if not 0 <= number < len(review.dataset):
+            raise HTTPException(404, "There is no such photo.")
+        return Response(review.picture(number, 1600 if large else 480), media_type="image/jpeg")
+
+    @router.post("/decisions")
+    def decide(decision: Decision) -> dict[str, int]:
+        """Answers once the decision is on disk."""
+        return {"saved": review.decide(decision.items, decision.name, decision.spot_check)}
+
+    return router
+
+
+def _uploads(photos: list[UploadFile], observations: list[str]) -> list[Upload]:
+    if len(photos) > guard.MAX_PHOTOS:
+        raise HTTPException(
+            413, f"A request may hold {guard.MAX_PHOTOS} photos. Send fewer at once."
+        )
+    if any((photo.size or 0) > guard.MAX_PHOTO_BYTES for photo in photos):
+        raise HTTPException(
+            413, f"A photo may have {guard.MAX_PHOTO_BYTES // 10**6} MB. Shrink it."
+        )
+    if len(observations) not in (1, len(photos)):
+        raise KeyoutError("Give one observation for each photo, or one for all of them.")
+    return [
+        Upload(
+            photo.filename or str(number), observations[number % len(observations)], photo.file.read
+        )
+        for number, photo in enumerate(photos)
+    ]

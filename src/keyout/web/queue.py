@@ -1,0 +1,161 @@
+"""What there is to review, and in which order."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keyout.arrays import Floats, unit
+from keyout.data import sheets
+from keyout.data.corrections import REMOVE
+from keyout.data.dataset import Dataset
+from keyout.data.readers import Inputs, flatten, read
+from keyout.errors import KeyoutError
+from keyout.model.answers import alternatives, one_row_a_box
+from keyout.model.identifier import Model
+from keyout.options import Answering, Layout
+
+_MOST_GROUPED, _LARGEST_GROUP, _YARDSTICKS = 4000, 48, 1000
+_USUAL_LIKENESS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """An observation, with what the model, or the audit, made of it.
+
+    Attributes:
+        depth: The rank of the answer, or -1. `sureness` is that of the deepest best guess.
+        guesses: Names to offer, the likeliest first.
+    """
+
+    rows: list[int]
+    answer: str
+    depth: int
+    sureness: float
+    guesses: list[str]
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The `items`; their numbers in `groups`, the most doubtful first; if they are `suspects`."""
+
+    dataset: Dataset
+    items: list[Item]
+    groups: list[list[int]]
+    suspects: bool
+
+
+def make_queue(model: Model, inputs: Inputs, layout: Layout, answering: Answering) -> Queue:
+    """Identify the photos, which takes no time if `identify` has cached their embeddings."""
+    manifest = model.parts.manifest
+    if manifest.taxon is None:
+        raise KeyoutError("A review is of names, and this model predicts traits alone.")
+    dataset = one_row_a_box(_read(flatten(inputs), model.reading(layout)))
+    deepest, suspects = (
+        len(manifest.taxon.taxonomy.ranks) - 1,
+        dataset.sheet.has("kind", "proposed"),
+    )
+    items: list[Item] = []
+    vectors: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
+    for table, scores, decided in model.batches(
+        dataset, answering, layout.dates, model.engine.dials(answering)
+    ):
+        verdict, pooled = decided.verdicts[0], unit(scores.readable @ scores.photos.vectors)
+        for n, (answer, others) in enumerate(
+            zip(table["answer"], alternatives(manifest, scores, decided), strict=True)
+        ):
+            rows = scores.batch.rows[scores.readable[n] > 0].tolist()
+            if not rows or dataset.index["detected"][rows[0]]:
+                continue
+            named = bool(verdict.depth[n] == deepest)
+            if len(vectors[named]) < (_YARDSTICKS if named else _MOST_GROUPED):
+                vectors[named][len(items)] = pooled[n]
+            guesses = [own["name"] for own in others]
+            item = Item(
+                rows, answer, int(verdict.depth[n]), float(verdict.confidence[n, -1]), guesses
+            )
+            items.append(_as_suspect(item, dataset) if suspects else item)
+    if not items:
+        raise KeyoutError(
+            "None of the photos to review could be read. Check their paths, or give --photos."
+        )
+    if suspects:
+        return Queue(dataset, items, [[number] for number in range(len(items))], suspects)
+    groups = _look_alikes(vectors[False], _likeness(vectors, items))
+    grouped = {number for group in groups for number in group}
+    groups += [[number] for number in range(len(items)) if number not in grouped]
+    groups.sort(
+        key=lambda group: (
+            min(items[n].depth for n in group),
+            -len(group),
+            items[group[0]].sureness,
+        )
+    )
+    return Queue(dataset, items, groups, suspects)
+
+
+def _read(inputs: list[Any], layout: Layout) -> Dataset:
+    """Answers and audits name photos as their input did: often from the folder that they ran in."""
+    if (
+        len(inputs) != 1
+        or not isinstance(inputs[0], str)
+        or Path(inputs[0]).suffix.lower() not in sheets.SUFFIXES
+    ):
+        return read(inputs, layout)
+    sheet = sheets.read_sheet(Path(inputs[0]), ["image", "observation"])
+    if sheet.has("observation", "answer") and not sheet.has("image"):
+        raise KeyoutError(
+            f"{inputs[0]} names observations, not photos. Review the input that it came from."
+        )
+    if not layout.photos and read(inputs, layout, present=False).missing:
+        layout = replace(layout, photos=Path())
+    dataset = read(inputs, layout)
+    if not sheet.has("kind", "proposed"):
+        return dataset
+    image = dataset.index["image"]
+    return dataset.take(((image != "") & image.is_first_distinct()).arg_true().to_numpy())
+
+
+def _as_suspect(item: Item, dataset: Dataset) -> Item:
+    """A model has learnt its own training labels by heart, so the audit's word comes first."""
+    row = dataset.cells.row(item.rows[0], named=True)
+    names = (
+        [row.get("current", ""), row["proposed"]] if row["kind"] in ("label", "spelling") else []
+    )
+    guesses = [name for name in dict.fromkeys([*names, *item.guesses]) if name not in ("", REMOVE)]
+    return replace(item, guesses=guesses[:5], remark=row.get("evidence", ""))
+
+
+def _likeness(vectors: dict[bool, dict[int, Floats]], items: list[Item]) -> tuple[Floats, float]:
+    """The photos' centre, and about it the cosine between two that were named as one species."""
+    centre = np.mean([*vectors[True].values(), *vectors[False].values()], axis=0)
+    by_name = defaultdict(list)
+    for number, vector in vectors[True].items():
+        by_name[items[number].answer].append(vector - centre)
+    runs = [unit(np.array(own)) for own in by_name.values() if len(own) > 1]
+    pairs = [np.sum(own[1:] * own[:-1], axis=1) for own in runs]
+    return centre, float(np.quantile(np.concatenate(pairs), 0.35)) if len(
+        pairs
+    ) > 2 else _USUAL_LIKENESS
+
+
+def _look_alikes(vectors: dict[int, Floats], likeness: tuple[Floats, float]) -> list[list[int]]:
+    """Groups whose photos are, on average, as alike as those of one species."""
+    from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
+    from scipy.spatial.distance import squareform
+
+    if len(vectors) < 2:
+        return []
+    numbers, points = list(vectors), unit(np.array(list(vectors.values())) - likeness[0])
+    tree = linkage(squareform((1 - points @ points.T).clip(0), checks=False), "average")
+    clusters, groups = fcluster(tree, 1 - likeness[1], "distance"), defaultdict(list)
+    for place in leaves_list(tree):
+        groups[clusters[place]].append(numbers[place])
+    return [
+        own[i : i + _LARGEST_GROUP]
+        for own in groups.values()
+        for i in range(0, len(own), _LARGEST_GROUP)
+    ]
