@@ -1,6 +1,7 @@
 """Drawn specimens, and one real model trained on them, shared by the whole suite."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,9 @@ import polars as pl
 import pytest
 
 import keyout
+from keyout.cli import main
 from keyout.data.synthetic import species_list, write_specimens
+from tests import tiny
 
 SPECIES = species_list()
 UNSEEN = [SPECIES[3], SPECIES[12]]
@@ -85,3 +88,68 @@ def python():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def quick(tmp_path_factory):
+    """Options under which training takes a second or two."""
+    return {"backbone": tiny.save_vit(tmp_path_factory.mktemp("vit")), "folds": 3}
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return tiny.save_clip(tmp_path_factory.mktemp("clip"))
+
+
+@pytest.fixture(scope="session")
+def squares(tmp_path_factory):
+    return tiny.squares(tmp_path_factory.mktemp("squares"), 150)
+
+
+@pytest.fixture(scope="session")
+def new_squares(tmp_path_factory):
+    return tiny.squares(tmp_path_factory.mktemp("new-squares"), 24, seed=1)
+
+
+@pytest.fixture(scope="session")
+def small_model(squares, quick, tmp_path_factory):
+    """The file of a model of the squares, which knows their common names."""
+    path = tmp_path_factory.mktemp("small") / "squares.keyout"
+    named = squares.with_columns(common_name="a " + pl.col("species").str.to_lowercase())
+    keyout.train(named, **quick).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A phone-sized page, on which any error of a script or a policy fails the test."""
+    errors = []
+    with browser.new_context(viewport={"width": 390, "height": 800}) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on(
+            "console", lambda line: "Content Security" in line.text and errors.append(line.text)
+        )
+        yield page
+    assert not errors
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command in this process."""
+
+    def command(*arguments):
+        main(list(map(str, arguments)))
+        return capsys.readouterr()
+
+    return command

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from keyout.errors import KeyoutError, first_line
+from keyout.errors import KeyoutError, first_line, malformed
 
 
 def cores() -> int:
@@ -32,16 +32,20 @@ class Session:
         options.intra_op_num_threads = 1  # one photo a core is faster than all cores on each
         options.log_severity_level = 4  # errors reach the caller as exceptions
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                graph, options, ["CPUExecutionProvider"], enable_fallback=False
+            )
         except Exception as error:  # its exceptions share no other base class
             raise KeyoutError(
                 f"A graph of the model is damaged, or too new to run here ({first_line(error)}). "
                 "Copy the model again, or upgrade onnxruntime."
             ) from error
-        self.inputs: list[str] = [item.name for item in self._session.get_inputs()]
-        self.outputs: list[str] = [item.name for item in self._session.get_outputs()]
+        with malformed("The model", "made by Keyout"):
+            self.inputs: list[str] = [item.name for item in self._session.get_inputs()]
+            self.outputs: list[str] = [item.name for item in self._session.get_outputs()]
 
     def __call__(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         """Run the graph on those of `arrays` that it takes."""
-        results = self._session.run(None, {name: arrays[name] for name in self.inputs})
+        with malformed("The model", "made by Keyout"):
+            results = self._session.run(None, {name: arrays[name] for name in self.inputs})
         return dict(zip(self.outputs, results, strict=True))

@@ -4,17 +4,6 @@ import shutil
 import polars as pl
 import pytest
 
-from keyout.cli import main
-
-
-@pytest.fixture
-def run(capsys):
-    def command(*arguments):
-        main(list(map(str, arguments)))
-        return capsys.readouterr()
-
-    return command
-
 
 def test_the_commands_work_from_a_table_to_answers(run, labelled, fresh, tmp_path):
     train, test, model = (tmp_path / name for name in ("train.tsv", "test.csv", "fish.keyout"))

@@ -1,25 +1,10 @@
 """The reports, in a real browser."""
 
-import shutil
-
 import polars as pl
-import pytest
-from playwright.sync_api import sync_playwright
 
 import keyout
 
 HOSTILE = "<img src=x onerror=alert(1)> $\\frac$"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if program is None:
-        pytest.skip("no Chromium or Chrome is on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 def opened(browser, path):

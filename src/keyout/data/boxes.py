@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from keyout.data.dataset import Dataset
-from keyout.data.names import is_outside
+from keyout.data.names import is_binomial, is_outside
 from keyout.data.sources import Absent, Crop, Source, whole
 from keyout.data.values import read_numbers
-from keyout.errors import KeyoutError
+from keyout.errors import KeyoutError, listing
 
 BOX_COLUMNS = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
 """As Camtrap DP has them: the top left corner and the size, as shares of the photo."""
@@ -58,8 +58,8 @@ def one_row_a_photo(dataset: Dataset) -> Dataset:
     """Merge each photo's annotations. An animal wins over none, and two keep what they share."""
     if not dataset.index["annotation"].any():
         return dataset
-    photo = pl.when("annotation").then(pl.int_range(pl.len()).min().over("part", "image"))
-    firsts = dataset.index.select(photo.otherwise(pl.int_range(pl.len()))).to_series()
+    first = pl.when("annotation").then(pl.min("index").over("part", "image")).otherwise("index")
+    firsts = dataset.index.with_row_index().select(first).to_series()
     rows = firsts.unique(maintain_order=True).to_numpy()
     merged = dataset.take(rows)
     if not dataset.ranks or len(rows) == len(dataset):
@@ -67,12 +67,35 @@ def one_row_a_photo(dataset: Dataset) -> Dataset:
     seen: dict[int, set[tuple[str, ...]]] = {}
     for first, lineage in zip(firsts, dataset.lineages, strict=True):
         seen.setdefault(first, set()).add(lineage)
-    lineages, several = [], 0
-    for given in seen.values():
-        animals = [own for own in given if any(own) and not any(map(is_outside, own))]
-        several += len(animals) > 1
-        ranks = zip(*animals or [max(given)], strict=True)  # blank sorts before human and vehicle
-        lineages.append([names[0] if len(set(names)) == 1 else "" for names in ranks])
-    notes = (f"{several:,} photos show several species, and keep only the ranks that those share.",)
+    animals = [
+        {own for own in given if any(own) and not any(map(is_outside, own))}
+        for given in seen.values()
+    ]
+    # With no animal, the last in the alphabet wins: blank comes before human and vehicle.
+    lineages = [
+        _shared(own or {max(given)}) for own, given in zip(animals, seen.values(), strict=True)
+    ]
+    notes = []
+    if several := sum(len(own) > 1 for own in animals):
+        notes.append(
+            f"{several:,} photos show several species, and keep only the ranks that those share."
+        )
+    if (
+        lost := {own[-1] for found in animals for own in found}
+        - {own[-1] for own in lineages}
+        - {""}
+    ):
+        notes.append(
+            f"Never alone in a photo, and so learnt only with --crop: {listing(sorted(lost))}."
+        )
     labels = pl.DataFrame(lineages, dataset.labels.schema, orient="row")
-    return replace(merged, labels=labels, notes=dataset.notes + (notes if several else ()))
+    return replace(merged, labels=labels, notes=(*dataset.notes, *notes))
+
+
+def _shared(lineages: set[tuple[str, ...]]) -> tuple[str, ...]:
+    shared = []
+    for names in map(set, zip(*lineages, strict=True)):
+        genera = {name.split()[0] if is_binomial(name) else "" for name in names}
+        vague = f"{min(genera)} sp." if len(genera) == 1 and all(genera) else ""
+        shared.append(min(names) if len(names) == 1 else vague)
+    return tuple(shared)

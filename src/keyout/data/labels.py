@@ -128,7 +128,10 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
             targets.append(taxon)
         elif not traits.names:
             only = next(filter(None, reversed(taxon.taxonomy.tips[-1])))
-            raise KeyoutError(f"Every photo is labelled {only}. Add photos of a second class.")
+            raise KeyoutError(
+                f"Every photo is labelled {only}. Add photos of a second class, or name a "
+                "column to learn with --traits."
+            )
     elif not traits.names:
         raise KeyoutError(
             "The photos have no labels. Put them in a folder for each class, or name the label "

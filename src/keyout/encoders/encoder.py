@@ -9,6 +9,7 @@ from PIL import Image
 
 from keyout.arrays import Floats
 from keyout.data.photos import Size
+from keyout.errors import malformed
 from keyout.runtime import Session
 
 
@@ -89,4 +90,6 @@ class Encoder:
     def __call__(self, image: Image.Image) -> Floats:
         """[width]: the embedding of an image of the right size, in half precision as cached."""
         pixels = np.asarray(image)[None]
-        return self.session({"pixels": pixels})["embedding"][0].astype(np.float16)
+        with malformed("The model", "made by Keyout"):
+            embedding = self.session({"pixels": pixels})["embedding"].reshape(self.spec.width)
+        return embedding.astype(np.float16)

@@ -17,9 +17,10 @@ from keyout.runtime import cores
 
 SIDE = 32
 """The cells along each side of a map."""
-# Chosen on the reef fish's training photos.
 _TILES, _PARTS = (5, 6, 7, 8), 4
+"""Tiles about as large as a fin or a head. With a quarter hidden, the animal is still itself."""
 _SMOOTHNESS, _NOISE = 0.05, 0.15
+"""Detail finer than a third of a tile is noise, and so is this share of a score's variance."""
 _VIEWS, _FEWEST_VIEWS = 176, 64
 _USUAL_COST = 22e6 * 182**2
 """Bytes of graph times pixels, for the default encoder. Slower ones get fewer views."""

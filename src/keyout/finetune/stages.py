@@ -5,6 +5,7 @@ tail alone, the modules before the cut replay what they gave in that pass, and t
 is handed the real activations. A cut is used only if that reproduces the whole network's output.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -137,10 +138,11 @@ def _trace(network: nn.Module, example: Tensor) -> dict[nn.Module, _Call]:
 
 
 def _blocks(module: nn.Module) -> set[nn.Module]:
-    """The repeated units: the innermost members of a sequence that have three or more layers."""
+    """The repeated units: the innermost parts of three or more layers that are one of a series."""
     found: set[nn.Module] = set()
+    kinds = Counter(map(type, module.children()))
     for child in module.children():
         layers = sum(any(True for _ in m.parameters(recurse=False)) for m in child.modules())
-        unit = isinstance(module, nn.Sequential | nn.ModuleList) and layers >= 3
-        found |= _blocks(child) or ({child} if unit else set())
+        serial = isinstance(module, nn.Sequential | nn.ModuleList) or kinds[type(child)] >= 3
+        found |= _blocks(child) or ({child} if serial and layers >= 3 else set())
     return found

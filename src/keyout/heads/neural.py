@@ -69,6 +69,7 @@ def _class_head(examples: Examples, hidden: tuple[int, ...]) -> Head:
     return lambda photos: network(photos.raw)
 
 
+@torch.enable_grad()
 def _train(
     raw: Floats,
     labels: Floats,

@@ -24,6 +24,7 @@ from keyout.model.manifest import FORMAT, Manifest
 
 Record = TypeVar("Record", Dials, Trials, Shares)
 MAX_BYTES = 8 << 30
+_MAX_SIDE, _MAX_WIDTH = 4096, 1 << 20
 _MAX_EXPANSION = 50
 """Graphs are stored as they are and the rest is small, so no honest file expands this much."""
 
@@ -99,7 +100,7 @@ def read_parts(path: StrPath) -> Parts:
             size = sum(member.file_size for member in archive.infolist())
             if size > min(MAX_BYTES, _MAX_EXPANSION * Path(path).stat().st_size):
                 raise ValueError("it expands beyond any real model")
-            return _read(archive, path)
+            return _checked(_read(archive, path))
     except KeyoutError:
         raise
     except Exception as error:  # zip, zlib, JSON, NumPy and Pydantic each fail in their own way
@@ -141,6 +142,35 @@ def _read(archive: zipfile.ZipFile, path: StrPath) -> Parts:
         photos=array("photos"),
         shares=records(Shares, "shares", 1)[0] if manifest.wording else None,
     )
+
+
+def _checked(parts: Parts) -> Parts:
+    """The zip's checksums catch chance damage. This catches parts that don't belong together."""
+    manifest = parts.manifest
+    fits = [
+        bool(manifest.encoders),
+        bool(manifest.questions or manifest.traits),
+        parts.photos.ndim == 1,
+    ]
+    fits += [
+        0 < spec.size <= _MAX_SIDE and 0 < spec.width <= _MAX_WIDTH for spec in manifest.encoders
+    ]
+    for question, dials, trials in zip(manifest.questions, parts.dials, parts.trials, strict=True):
+        taxonomy, promise = question.taxonomy, question.promise
+        ranks, counts = len(taxonomy.ranks), np.diff(taxonomy.offsets)
+        shapes = [(taxonomy.offsets[-1],), (1,), (1,), (2, ranks), (1,)]
+        fits += [
+            [values.shape for values in vars(dials).values()] == shapes,
+            all(
+                values.shape in ((len(trials.known),), (len(trials.known), ranks))
+                for values in vars(trials).values()
+            ),
+            bool(((trials.best >= 0) & (trials.best < counts) & (trials.truth < counts)).all()),
+            len(counts) == ranks and 0 < promise.max_error < 1 and 0 <= promise.unseen < 1,
+        ]
+    if not all(fits):
+        raise ValueError("its parts don't fit together")
+    return parts
 
 
 def _npy(values: NDArray[Any]) -> bytes:

@@ -76,7 +76,7 @@ def camtrap(answers: pl.DataFrame, photos: Sequence[Dataset], manifest: Manifest
                 "deploymentID": first["occasion"]
                 or PureWindowsPath(first["image"]).parent.as_posix(),
                 "mediaID": None if event else _cell(own, "mediaID") or first["image"],
-                "eventID": first["observation"] or answer.get("observation"),
+                "eventID": answer.get("observation") if own.cropped else first["observation"],
                 "eventStart": times[0] if times else None,
                 "eventEnd": times[-1] if times else None,
                 "observationLevel": "event" if event else "media",

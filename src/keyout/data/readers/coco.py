@@ -38,7 +38,7 @@ def _records(document: dict[str, Any], path: Path) -> list[dict[str, Any]]:
         annotations[str(annotation["image_id"])].append(annotation)
     records = []
     for image in document["images"]:
-        photo = {"file_name": image["file_name"]} | image
+        photo = image | {"file_name": image["file_name"].strip()}
         if (licence := image.get("license")) in licences:
             photo["license"] = licences[licence]
         for annotation in annotations.get(str(image["id"]), [{}]):

@@ -38,7 +38,7 @@ def read_detections(document: dict[str, Any], path: Path) -> Sheet:
         least = stated.get("typical_detection_threshold", _USUAL_THRESHOLD)
         empty = dict.fromkeys((*BOX_COLUMNS, CONFIDENCE, "detected", "failure"), "")
         for image in document["images"]:
-            photo = {"image": image["file"]} | empty
+            photo = {"image": image["file"].strip()} | empty
             boxes = [own for own in image.get("detections") or () if own["conf"] >= least]
             for own in boxes:
                 kind = _ANSWERS.get(document["detection_categories"][own["category"]], "")
