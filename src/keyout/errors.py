@@ -44,3 +44,14 @@ def malformed(name: object, kind: str) -> Iterator[None]:
         raise KeyoutError(
             f"{name} is damaged, or is not {kind} ({first_line(error)}). Get or save it again."
         ) from error
+
+
+@contextmanager
+def gpu_memory(remedy: str) -> Iterator[None]:
+    """Turn a full GPU into a message. Apple's raise no error of their own for it."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "out of memory" not in str(error):
+            raise
+        raise KeyoutError(f"The GPU has too little memory for this. {remedy}") from error

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from keyout.errors import KeyoutError
 
 StrPath = str | os.PathLike[str]
+_DESCRIPTORS = ("datapackage.json", "meta.xml", "fetched.csv")
 
 
 @contextmanager
@@ -35,13 +36,24 @@ def check_output(path: StrPath, inputs: Iterable[object] = ()) -> None:
     with writing(target):
         if target.exists():
             given = (Path(item) for item in inputs if isinstance(item, str | os.PathLike))
-            if any(item.exists() and target.samefile(item) for item in given):
+            if any(item.exists() and _is_part_of(target, item) for item in given):
                 raise KeyoutError(f"{target} is also an input. Choose another name for the output.")
             target.open("ab").close()  # fails on a folder, and on a file that Excel holds open
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = _draft_of(target)
         draft.touch()
         draft.unlink()
+
+
+def _is_part_of(target: Path, item: Path) -> bool:
+    """A package's own tables are inputs too, though the user named only the package."""
+    home = item.parent if item.name in _DESCRIPTORS else item
+    if target.samefile(item) or not target.resolve().is_relative_to(home.resolve()):
+        return target.samefile(item)
+    descriptors = (home / name for name in _DESCRIPTORS if (home / name).is_file())
+    return any(
+        target.samefile(own) or target.name.encode() in own.read_bytes() for own in descriptors
+    )
 
 
 def _draft_of(target: Path) -> Path:

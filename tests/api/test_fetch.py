@@ -120,3 +120,9 @@ def test_a_redirect_is_checked_like_the_first_address(server, tmp_path, monkeypa
     )
     assert "--private" in keyout.fetch(links(server, tmp_path, ["moved"]), rate=1000)["problem"][0]
     assert list(server.asked) == ["moved"]
+
+
+def test_a_second_table_adds_to_the_folder(server, tmp_path):
+    for name in ("1.jpg", "2.jpg"):
+        keyout.fetch(links(server, tmp_path, [name]), output=tmp_path / "all", private=True)
+    assert read(tmp_path / "all", Layout()).observations.tolist() == [0, 1]

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image
 from keyout.data import sheets
 from keyout.data.labelling import read_labelled
 from keyout.data.labels import read_labels
+from keyout.data.listing import as_table
 from keyout.data.photos import Photo, within
 from keyout.data.readers import read
 from keyout.data.sources import Absent
@@ -263,3 +264,88 @@ def test_what_is_past_a_limit_is_refused_from_its_size_alone(table, tmp_path, mo
     for name in ("t.xlsx", "t.parquet"):
         with pytest.raises(KeyoutError, match="limit of 10 cells"):
             load(tmp_path / name)
+
+
+def test_a_later_table_adds_what_a_folder_cannot_say(tmp_path):
+    for name in ("p/Salmo trutta/1.jpg", "p/Salmo trutta/2.jpg", "p/3.jpg"):
+        photo(tmp_path / name)
+    (tmp_path / "t.csv").write_text("image,observation,video,split\np/Salmo trutta/1.jpg,7,v,test")
+    (tmp_path / "r.csv").write_text(
+        "image,species,reviewed_as\np/3.jpg,Esox lucius,group\np/Salmo trutta/2.jpg,Esox lucius,one"
+    )
+    dataset = load([tmp_path / name for name in ("p", "t.csv", "r.csv")])
+    assert dataset.index.select("observation", "occasion", "split").rows() == [
+        ("", "", "picked"),
+        ("7", "v", "test"),
+        ("", "", ""),
+    ]
+
+
+def test_a_review_s_table_needs_none_of_the_other_inputs_options_and_mends_any_rank(tmp_path):
+    photo(tmp_path / "p/1.jpg")
+    (tmp_path / "t.csv").write_text("jpeg,family,species,site\n1.jpg,Percidae,Salmo trutta,a")
+    (tmp_path / "r.csv").write_text(
+        "image,family,species,reviewed_as\np/1.jpg,Salmonidae,Salmo trutta,one"
+    )
+    dataset = load(
+        [tmp_path / "t.csv", tmp_path / "r.csv"], image="jpeg", group="site", photos=tmp_path / "p"
+    )
+    assert dataset.lineages == [("Salmonidae", "Salmo trutta")]
+
+
+def test_cameras_that_number_their_photos_alike_are_never_mixed_up(tmp_path):
+    files = [
+        detections(photo(tmp_path / name / "1.jpg").parent, {"1.jpg": [("1", 1, box)]})
+        for box, name in enumerate("ab")
+    ]
+    assert [colour(own) for own in read(files, Layout()).sources] == [0, 2]
+    with pytest.raises(KeyoutError, match="has none of these photos"):
+        read([tmp_path / "b", detections(tmp_path, {"a/1.jpg": []})], Layout())
+
+
+def test_a_correction_finds_its_own_photo_box_and_row(tmp_path):
+    for name in "ab":
+        photo(tmp_path / name / "1.jpg")
+        (tmp_path / name / "t.csv").write_text("image,label\n1.jpg,cat\n1.jpg,dog")
+    tables, fixes = [tmp_path / name / "t.csv" for name in "ab"], tmp_path / "c.csv"
+    fixes.write_text("image,proposed\n1.jpg,fox")
+    with pytest.raises(KeyoutError, match="several inputs"):
+        read_labelled(tables, Layout(), fixes)
+    fixes.write_text("image,kind,proposed,current,path\n1.jpg,duplicate,remove,cat,b/1.jpg")
+    assert read_labelled(tables, Layout(), fixes).lineages == [("cat",), ("dog",), ("dog",)]
+    fixes.write_text("image,proposed,bboxX,bboxY,bboxWidth,bboxHeight\n0.jpg,owl,0.75,0.5,0.25,0.5")
+    assert read_labelled(coco(tmp_path), Layout(crop=True), fixes).lineages == [("fox",), ("owl",)]
+
+
+def test_a_table_s_own_boxes_survive_a_detector_s_and_a_listing(tmp_path):
+    boxes = load(coco(tmp_path), crop=True)
+    as_table(boxes, tmp_path).write_csv(tmp_path / "t.csv")
+    again = load([tmp_path / "t.csv", detections(tmp_path, {"0.jpg": [("1", 1, 1)]})])
+    assert (again.lineages, [own.box for own in again.sources]) == (
+        boxes.lineages,
+        list(map(tuple, BOXES)),
+    )
+
+
+def test_photos_of_an_event_with_several_occurrences_are_not_guessed_at(tmp_path):
+    meta = (
+        (darwin_core(tmp_path) / "meta.xml")
+        .read_text()
+        .replace("<core ", "<extension ")
+        .replace("</core>", "</extension>")
+    )
+    core = '<core rowType="Event"><files><location>o.csv</location></files><id index="0"/></core>'
+    (tmp_path / "meta.xml").write_text(meta.replace("</archive>", f"{core}</archive>"))
+    (tmp_path / "o.csv").write_text("a,Salmo trutta\na,Esox lucius")
+    with pytest.raises(KeyoutError, match="several occurrences"):
+        load(tmp_path)
+
+
+def test_a_zip_s_names_are_utf_8_though_it_does_not_say_so(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("XXglefin/1.jpg", "cod/1.jpg"):
+            archive.writestr(name, b"")
+    (tmp_path / "a.zip").write_bytes(
+        (tmp_path / "a.zip").read_bytes().replace(b"XXg", "Ég".encode())
+    )
+    assert load(tmp_path / "a.zip").lineages == [("cod",), ("Églefin",)]

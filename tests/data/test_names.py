@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from keyout.data.lineages import tidy
 from keyout.data.names import Name, mostly_binomials, read_name
@@ -106,3 +108,18 @@ def test_other_labels_are_matched_by_name_whatever_their_ancestors():
     taxonomy = Taxonomy.of(RANKS, [("A", "Esox", "Esox lucius"), ("B", "Salmo", "Salmo salar")])
     rows = [("Old", "", "salmo salar"), ("", "Salmo", "Salmo trutta"), ("A", "", "")]
     assert taxonomy.match(rows).tolist() == [[1, 1, 1], [1, 1, UNSEEN], [0, BLANK, BLANK]]
+
+
+@settings(derandomize=True)
+@given(
+    st.text()
+    | st.from_regex(
+        r"[A-Z][a-z]{2,6}a[ _]{1,2}(sp\.|cf\. )?[a-z]{2,6}us( \(?L[a-z]*\.?, 1758\)?)? ?",
+        fullmatch=True,
+    )
+)
+def test_reading_any_name_again_or_with_other_spacing_changes_nothing(label):
+    name = read_name(label)
+    assert read_name(name.text).text == name.text
+    assert read_name(f" {label.replace(' ', '  ')} ") == name
+    assert not (name.text and name.above)

@@ -50,7 +50,7 @@ def test_the_published_pooling_is_the_mean_probability():
     np.testing.assert_allclose(pooled, [[0.4, 0.3, 0.15, 0.15]], atol=1e-5)
 
 
-def test_outside_never_outvote_an_animal():
+def test_empty_frames_never_outvote_an_animal():
     taxonomy = Taxonomy.of(("label",), [("blank",), ("deer",), ("fox",)])
     empty, fox = [0.98, 0.01, 0.01], [0.2, 0.1, 0.7]
     assert read([empty] * 9 + [fox], taxonomy).best.tolist() == [[2]]

@@ -55,7 +55,9 @@ def test_a_ray_cluster_gives_the_same_answers_though_a_worker_is_killed(
     script = Path(__file__).with_name("on_cluster.py")
     done = python(script, small_model, (tmp_path / "photos").as_uri(), **settings)
     assert done.returncode == 0, done.stderr[-3000:]
-    found = json.loads(done.stdout.splitlines()[-1])
+    found = json.loads(
+        next(line for line in done.stdout.splitlines() if line.startswith('{"answers'))
+    )
     expected = keyout.identify(small_model, tmp_path / "photos")
     assert found["answers"] == [list(row) for row in expected.select("answer", "known_p").rows()]
     assert (found["killed"], found["sent"]) == (1, [600, 0])

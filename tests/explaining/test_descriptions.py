@@ -246,3 +246,9 @@ def test_open_clip_s_files_load_with_both_sides(squares, tmp_path):
     assert found.text_maps["a red square"].shape == (4, 4)
     with pytest.raises(keyout.KeyoutError, match="22 tokens long"):
         TextSide(fetch(folder))(["red " * 20])
+
+
+def test_photos_of_one_species_get_that_species_descriptions_alone(prompts, clip, squares):
+    table = farmed(squares).filter(species="Rubra")
+    model = keyout.train(table, traits="origin", prompts=prompts, backbone=clip, folds=2)
+    assert {own.species for own in model.parts.manifest.wording.descriptions} == {"Rubra"}

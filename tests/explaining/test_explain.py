@@ -1,10 +1,12 @@
 import numpy as np
 import polars as pl
-from PIL import Image
+from PIL import ExifTags, Image
 
 import keyout
 from keyout.data.synthetic import draw_specimen
 from keyout.explaining.heat import SIDE, Views, _masks
+from keyout.exporting.example import Identifier
+from tests import formats
 from tests.conftest import KNOWN
 
 
@@ -59,3 +61,14 @@ def test_a_set_gets_views_that_respond_and_a_background_check(
     assert page.locator("canvas").screenshot() != before
     # A square is all background, and the check must say so.
     assert keyout.explain(small_model, new_squares).background.hidden > 0.6
+
+
+def test_a_sideways_photo_is_explained_and_exported_as_the_upright_one(small_model, tmp_path):
+    upright, exif = Image.open(formats.photo(tmp_path / "up.png")), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    upright.rotate(90, expand=True).save(tmp_path / "side.png", exif=exif)
+    paths = [tmp_path / "up.png", tmp_path / "side.png"]
+    one, other = keyout.explain(small_model, paths)
+    np.testing.assert_equal(one.maps, other.maps)
+    keyout.export(small_model, tmp_path / "export")
+    np.testing.assert_equal(*map(Identifier(tmp_path / "export").embed, paths))

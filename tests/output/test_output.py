@@ -26,7 +26,7 @@ def test_common_names_and_kept_columns_come_with_the_answers(small_model, new_sq
 
 
 def test_darwin_core_fills_no_rank_below_the_answer(small_model, new_squares, tmp_path):
-    table = new_squares.with_columns(date=pl.lit("2024-05-01"), lat=pl.lit(-1.5), lon=pl.lit(2.5))
+    table = new_squares.with_columns(date=pl.lit("1.5.2024"), lat=pl.lit("-1,5"), lon=pl.lit(2.5))
     for threshold in (0.5, 1.0):
         answers = keyout.identify(
             small_model, table, output=tmp_path / "o.csv", format="dwc", threshold=threshold
@@ -226,3 +226,18 @@ def test_nothing_opens_a_connection_not_even_for_a_table_of_links(python, square
     pl.concat([squares, link]).write_csv(tmp_path / "t.csv")
     done = python("-c", QUIET, tmp_path / "t.csv", quick["backbone"], tmp_path)
     assert done.stdout.strip() == "[]", done.stderr
+
+
+def test_no_output_replaces_a_table_of_the_package_that_is_its_input(small_model, tmp_path):
+    package = formats.camtrap(tmp_path)
+    with pytest.raises(keyout.KeyoutError, match="also an input"):
+        keyout.identify(small_model, package, output=package / "observations.csv", format="camtrap")
+    for _ in range(2):
+        keyout.identify(small_model, package, output=package / "answers.csv")
+
+
+def test_megadetector_s_paths_start_above_all_the_folders(small_model, tmp_path):
+    folders = [formats.photo(tmp_path / name / "1.jpg").parent for name in "ab"]
+    keyout.identify(small_model, folders, output=tmp_path / "o.json")
+    images = json.loads((tmp_path / "o.json").read_text())["images"]
+    assert [own["file"] for own in images] == ["a/1.jpg", "b/1.jpg"]

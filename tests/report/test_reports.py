@@ -1,5 +1,7 @@
 """The reports, in a real browser."""
 
+import shutil
+
 import polars as pl
 
 import keyout
@@ -29,9 +31,8 @@ def test_the_training_report_tells_what_happened_and_keeps_names_as_text(
         .when(row % 7 == 0).then(pl.lit(HOSTILE))
         .otherwise(label)
     )  # fmt: skip
-    extra = pl.DataFrame(
-        {"image": [str(tmp_path / "broken.jpg"), frame["image"][2]], "label": "Fictipiscidae"}
-    )
+    twin = shutil.copy(frame["image"][2], tmp_path)
+    extra = pl.DataFrame({"image": [str(tmp_path / "broken.jpg"), twin], "label": "Fictipiscidae"})
     keyout.train([frame, extra], output=tmp_path / "fish.keyout")
     page = opened(browser, tmp_path / "fish.html")
     text = page.inner_text("body")

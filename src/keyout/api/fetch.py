@@ -4,13 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from keyout.data.download import download_all
+from keyout.data.labelling import unmixed
 from keyout.data.listing import as_table
 from keyout.data.readers import Inputs, flatten, read
 from keyout.data.readers.paths import FETCHED, download_name, downloads_for, is_link, is_there
+from keyout.data.sheets import read_sheet
 from keyout.errors import KeyoutError
 from keyout.files import StrPath, check_output
 from keyout.options import Fetching, Layout, take_all
@@ -37,7 +38,7 @@ def fetch(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.
     folder = destination(inputs, output or layout.photos)
     for name in (FETCHED, FAILED):
         check_output(folder / name, inputs)
-    dataset = read(inputs, replace(layout, crop=False, events=None), present=False)
+    dataset = unmixed(read(inputs, replace(layout, crop=False, events=None), present=False))
     links = dataset.index["image"].to_list()
     if not any("://" in link for link in links):
         raise KeyoutError(f"{dataset.sheet.name} links to no photos. Name the column with --image.")
@@ -51,19 +52,34 @@ def fetch(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.
         if "://" in link and not is_there(source)
     }
     say(f"{len(wanted):,} photos to download, and {sum(map(is_there, sources)):,} held already.")
+    own = pl.Series([link if "://" in link else None for link in links], dtype=pl.String)
+    table = as_table(replace(dataset, sources=sources), folder).with_columns(link=own)
+    earlier = _earlier(folder / FETCHED, table)
+    # Written first, so that the folder of a run that is stopped still says what its photos are.
+    write_table(pl.concat([earlier, table], how="diagonal"), folder / FETCHED)
     failures = download_all(wanted, fetching)
-    problems = [
-        failures.get(link, None if is_there(s) else "file not found")
-        for s, link in zip(sources, links, strict=True)
-    ]
-    table = as_table(replace(dataset, sources=sources), folder).with_columns(
-        link=pl.Series([link if "://" in link else None for link in links], dtype=pl.String),
-        problem=pl.Series(problems, dtype=pl.String),
+    missing = (None if is_there(source) else "file not found" for source in sources)
+    problems = pl.Series(list(map(failures.get, links, missing)), dtype=pl.String)
+    write_table(
+        pl.concat([earlier, table.filter(problems.is_null())], how="diagonal"), folder / FETCHED
     )
-    failed = np.array([problem is not None for problem in problems])
-    write_table(table.filter(~failed).drop("problem"), folder / FETCHED)
-    write_table(table.filter(failed), folder / FAILED)
+    table = table.with_columns(problem=problems)
+    write_table(table.filter(problems.is_not_null()), folder / FAILED)
     return table
+
+
+def _earlier(path: Path, table: pl.DataFrame) -> pl.DataFrame:
+    """The rows of other photos that an earlier run fetched to this folder, with their credits."""
+    rows = read_sheet(path, ["image"]).cells if path.exists() else table.clear()
+    rows = rows.filter(~pl.col("image").is_in(table["image"].implode()))
+    if not all("observation" in own.columns for own in (rows, table)):
+        return rows
+    name = pl.col("observation")  # each table numbers its own
+    return rows.with_columns(
+        pl.when((name != "") & name.is_in(table["observation"].implode()))
+        .then(name + " (earlier)")
+        .otherwise(name)
+    )
 
 
 def destination(inputs: list[Any], output: StrPath | None) -> Path:

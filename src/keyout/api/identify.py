@@ -13,6 +13,7 @@ from keyout.model.identifier import Identified, Model
 from keyout.options import Answering, Layout, Reporting, Running, take_all
 from keyout.output.answers import deliver, output_format
 from keyout.output.sorting import check_sorting
+from keyout.output.standards import standardised
 
 
 def identify(
@@ -45,6 +46,8 @@ def identifying(
     if reporting.sort_into:
         check_sorting(reporting.sort_into, inputs)
     dataset = read(inputs, loaded.reading(layout))
+    if reporting.format == "dwc":
+        dataset = standardised(dataset, layout.dates)
     identified = loaded.run(dataset, layout, answering, reporting.keep, output)
     deliver(identified.pieces, identified.dataset, manifest, reporting, output)
     yield identified

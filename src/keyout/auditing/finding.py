@@ -1,13 +1,18 @@
 """One thing that may be wrong."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from keyout.data.boxes import box_table
 from keyout.data.dataset import Dataset
+from keyout.data.readers.paths import printable
+from keyout.data.sources import path_of
 
 NO_PHOTO = -1
+_TEXTS = ("kind", "proposed", "column", "current", "evidence")
 
 
 @dataclass(frozen=True)
@@ -30,23 +35,18 @@ class Finding:
     other: int = NO_PHOTO
 
 
-def as_table(findings: Iterable[Finding], dataset: Dataset) -> pl.DataFrame:
-    """The table of corrections."""
-    images = [*dataset.index["image"], None]
-    rows = [
-        (
-            images[f.row],
-            f.kind,
-            f.proposed or None,
-            f.column or None,
-            f.current or None,
-            round(f.suspicion, 4),
-            f.evidence,
-            images[f.other],
-        )
-        for f in findings
-    ]
-    names = "image", "kind", "proposed", "column", "current", "suspicion", "evidence", "other_image"
-    return pl.DataFrame(
-        rows, dict.fromkeys(names, pl.String) | {"suspicion": pl.Float64}, orient="row"
+def as_table(findings: Sequence[Finding], dataset: Dataset) -> pl.DataFrame:
+    """The table of corrections. `path` and the box tell apart photos that inputs call the same."""
+    images, every = [*dataset.index["image"], ""], [*dataset.sources, ""]
+    sources = [every[own.row] for own in findings]
+    texts = {
+        "image": [images[own.row] for own in findings],
+        **{name: [getattr(own, name) for own in findings] for name in _TEXTS},
+        "other_image": [images[own.other] for own in findings],
+        "path": [path and printable(os.path.realpath(path)) for path in map(path_of, sources)],
+    }
+    table = pl.DataFrame(texts, dict.fromkeys(texts, pl.String)).select(pl.all().replace("", None))
+    suspicion = pl.Series("suspicion", [own.suspicion for own in findings], pl.Float64).round(4)
+    return table.insert_column(5, suspicion).with_columns(
+        *box_table(sources) if dataset.cropped else ()
     )

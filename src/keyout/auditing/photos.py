@@ -27,7 +27,7 @@ def duplicates(prepared: Prepared, log_p: Floats) -> Iterator[Finding]:
         dataset.index["split"],
         dataset.observations,
     )
-    order = np.argsort(copies, kind="stable")
+    order, lineages = np.argsort(copies, kind="stable"), dataset.lineages
     for rows in np.split(order, np.flatnonzero(np.diff(copies[order])) + 1):
         if len(rows) < 2:
             continue
@@ -37,6 +37,7 @@ def duplicates(prepared: Prepared, log_p: Floats) -> Iterator[Finding]:
             rows[np.nan_to_num(log_p[rows], nan=-1e9).argmax()] if clash else [*labelled, *rows][0]
         )
         for row in rows[rows != kept].tolist():
+            current = next(filter(None, reversed(lineages[row])), "")
             same = digests[row] == digests[kept]
             if observations[row] == observations[kept] and not same:
                 continue
@@ -56,7 +57,9 @@ def duplicates(prepared: Prepared, log_p: Floats) -> Iterator[Finding]:
                     for r in (row, kept)
                 )
                 suspicion, evidence = 1.0, f"{evidence}, but labelled {one} and not {other}"
-            yield Finding(row, "duplicate", suspicion, f"{evidence}.", REMOVE, other=kept)
+            yield Finding(
+                row, "duplicate", suspicion, f"{evidence}.", REMOVE, current=current, other=kept
+            )
 
 
 def belong_nowhere(similarity: Floats) -> Bools:

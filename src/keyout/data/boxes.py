@@ -99,3 +99,9 @@ def _shared(lineages: set[tuple[str, ...]]) -> tuple[str, ...]:
         vague = f"{min(genera)} sp." if len(genera) == 1 and all(genera) else ""
         shared.append(min(names) if len(names) == 1 else vague)
     return tuple(shared)
+
+
+def box_table(sources: Sequence[Source]) -> pl.DataFrame:
+    """The box of each source, or nulls."""
+    boxes = [getattr(source, "box", (None,) * 4) for source in sources]
+    return pl.DataFrame(boxes, dict.fromkeys(BOX_COLUMNS, pl.Float64), orient="row")

@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from keyout.data.boxes import BOX_COLUMNS
 from keyout.data.dataset import Dataset
 from keyout.data.lineages import Lineage
 from keyout.data.names import is_outside, key, read_name
-from keyout.data.sheets import read_sheet
-from keyout.data.sources import identity
+from keyout.data.sheets import heading, read_sheet
+from keyout.data.sources import identity, whole
+from keyout.data.splits import PICKED
+from keyout.data.values import read_numbers
 from keyout.errors import KeyoutError, listing
 
 REMOVE = "remove"
@@ -32,8 +35,12 @@ def later_labels_win(dataset: Dataset) -> Dataset:
     if not repeats:
         return dataset
     lineages = dataset.lineages
-    latest = {first: lineages[row] for row, first in repeats.items() if any(lineages[row])}
-    changed = {row: new for row, new in latest.items() if _deepest(new) != _deepest(lineages[row])}
+    latest = {
+        first: _merged(lineages[first], lineages[row])
+        for row, first in repeats.items()
+        if any(lineages[row])
+    }
+    changed = {row: new for row, new in latest.items() if _differs(lineages[row], new)}
     examples = (
         f"{dataset.index['image'][row]} ({_last(lineages[row]) or 'no label'} to {_last(new)})"
         for row, new in changed.items()
@@ -52,7 +59,8 @@ def later_labels_win(dataset: Dataset) -> Dataset:
             if given
             else cells
         )
-    dataset = _relabelled(replace(dataset, cells=cells), changed, set(latest))
+    dataset = replace(dataset, cells=cells, index=_completed(dataset, repeats))
+    dataset = _relabelled(dataset, changed, set(latest))
     kept = dataset.take(np.setdiff1d(np.arange(len(dataset)), list(repeats)))
     return replace(kept, notes=(*dataset.notes, note))
 
@@ -60,26 +68,24 @@ def later_labels_win(dataset: Dataset) -> Dataset:
 def corrected(dataset: Dataset, path: Path) -> Dataset:
     """Apply every row of a table of corrections that proposes something."""
     sheet = read_sheet(path, ["proposed"])
-    image, proposed = (sheet.cells[sheet.column(n, "corrections")] for n in ("image", "proposed"))
-    kinds, columns = (
-        sheet.cells[found] if (found := sheet.find([name])) else [default] * len(image)
-        for name, default in (("kind", "label"), ("column", ""))
-    )
-    rows_of: dict[object, list[int]] = defaultdict(list)
-    for row, (name, source) in enumerate(zip(dataset.index["image"], dataset.sources, strict=True)):
-        rows_of[name].append(row)
-        rows_of[identity(source)].append(row)
+    for needed in ("image", "proposed"):
+        sheet.column(needed, "corrections")
+    finder = _Finder(dataset, path)
     lineages, known = dataset.lineages, _by_name(dataset)
     names: dict[int, Lineage] = {}
     cells: dict[str, dict[int, str]] = defaultdict(dict)
-    removed, strangers = set(), []
-    for line, name, value, kind, column in zip(
-        sheet.rows, image, proposed, kinds, columns, strict=True
-    ):
-        rows = rows_of.get(name) or rows_of.get(identity(str(path.parent / name)), [])
-        if not value or not rows:
-            strangers += [name] if value else []
+    removed: set[int] = set()
+    strangers = []
+    for line, written in zip(sheet.rows, sheet.cells.iter_rows(named=True), strict=True):
+        record = defaultdict(str, {heading(name): cell for name, cell in written.items()})
+        value, kind, column = record["proposed"], record["kind"], record["column"]
+        rows = finder(record, line) if value else []
+        if not rows:
+            strangers += [record["image"]] if value else []
         elif value.casefold() == REMOVE:
+            if kind == "duplicate":  # of one file that is listed twice, one row goes
+                left = [row for row in rows if row not in removed]
+                rows = ([r for r in left if _last(lineages[r]) == record["current"]] or left)[-1:]
             removed.update(rows)
         elif kind == "trait":
             cells[dataset.sheet.column(column, "corrections")] |= dict.fromkeys(rows, value)
@@ -110,6 +116,51 @@ def corrected(dataset: Dataset, path: Path) -> Dataset:
     if not len(kept):
         raise KeyoutError(f"{path} removes every photo. Empty the rows that you don't agree with.")
     return replace(dataset.select(kept), notes=(*dataset.notes, note))
+
+
+class _Finder:
+    """The rows that a correction is of: by its `path` and box if any, or else by its `image`."""
+
+    def __init__(self, dataset: Dataset, table: Path) -> None:
+        self._dataset, self._table = dataset, table
+        self._rows: dict[object, list[int]] = defaultdict(list)
+        for row, (name, source) in enumerate(
+            zip(dataset.index["image"], dataset.sources, strict=True)
+        ):
+            self._rows[name].append(row)
+            self._rows[identity(whole(source))].append(row)
+
+    def __call__(self, record: Mapping[str, str], line: int) -> list[int]:
+        sources, image = self._dataset.sources, record["image"]
+        path, beside = (identity(str(self._table.parent / own)) for own in (record["path"], image))
+        rows = self._rows.get(path) or self._rows.get(image) or self._rows.get(beside, [])
+        if len({identity(whole(sources[row])) for row in rows}) > 1:
+            raise KeyoutError(
+                f"{self._table}, row {line}: several inputs have a photo called {image}. "
+                "Give its full path."
+            )
+        box = [record[heading(name)] for name in BOX_COLUMNS]
+        if not (self._dataset.cropped and all(box)):
+            return rows
+        wanted = read_numbers(box, lambda _: f"{self._table}, row {line}")
+        return [
+            row
+            for row in rows
+            if np.allclose(getattr(sources[row], "box", np.nan), wanted, atol=1e-4)
+        ]
+
+
+def _completed(dataset: Dataset, repeats: Mapping[int, int]) -> pl.DataFrame:
+    """The index, with what only a photo's later rows say of its split, observation and occasion."""
+    index, lineages = dataset.index.to_dict(as_series=False), dataset.lineages
+    for row, first in repeats.items():
+        if index["observation"][row] and not index["observation"][first]:
+            index["part"][first] = index["part"][row]
+        for name in ("observation", "occasion", "split"):
+            # Mending a label does not make a fairly drawn photo a picked one.
+            mended = name == "split" and index[name][row] == PICKED and any(lineages[first])
+            index[name][first] = index[name][first] or ("" if mended else index[name][row])
+    return pl.DataFrame(index, dataset.index.schema)
 
 
 def _relabelled(dataset: Dataset, changes: Mapping[int, Lineage], stated: set[int]) -> Dataset:
@@ -156,5 +207,16 @@ def _last(lineage: Lineage) -> str:
     return next(filter(None, reversed(lineage)), "")
 
 
-def _deepest(lineage: Lineage) -> str:
-    return key(read_name(_last(lineage)).text)
+def _merged(old: Lineage, new: Lineage) -> Lineage:
+    """A later row that repeats the deepest name need not repeat the ranks above it."""
+    same = _key(_last(old)) == _key(_last(new))
+    return tuple(b or a for a, b in zip(old, new, strict=True)) if same else new
+
+
+def _differs(old: Lineage, new: Lineage) -> bool:
+    pairs = (*zip(old, new, strict=True), (_last(old), _last(new)))
+    return not any(old) or any(a and _key(a) != _key(b) for a, b in pairs)
+
+
+def _key(label: str) -> str:
+    return key(read_name(label).text or label)

@@ -113,7 +113,8 @@ class Dataset:
             return self.take(rows)
         given = pl.all().replace("", None)
         shared = given.drop_nulls().first().over(pl.lit(pl.Series(self.observations)))
-        filled = given.fill_null(shared).fill_null("")
+        own = pl.when(pl.lit(self.index["mixed"])).then(given).otherwise(given.fill_null(shared))
+        filled = own.fill_null("")
         labels, cells = (t.select(filled) if t.width else t for t in (self.labels, self.cells))
         return replace(self, labels=labels, cells=cells).take(rows)
 

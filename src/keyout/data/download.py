@@ -15,6 +15,7 @@ from functools import cache, partial
 from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from PIL import ExifTags
@@ -138,6 +139,8 @@ def _get(url: httpx.URL, host: _Host, fetching: Fetching) -> bytes | str:
     """The content, or where to look instead."""
     # The request goes to the address that was checked, so a name can't change its mind in between.
     pinned = url.copy_with(host=_address(url.raw_host.decode(), fetching.private))
+    if getproxies().keys() & {url.scheme, "all"} and not proxy_bypass(url.host):
+        pinned = url  # a proxy looks the name up itself, and needs it for the certificate
     host.take_turn()
     deadline, most = time.monotonic() + fetching.timeout, fetching.max_mb * 1e6
     named = {

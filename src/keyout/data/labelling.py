@@ -36,7 +36,7 @@ def read_labelled(
         dataset = corrected(dataset, corrections)
     if layout.taxonomy:
         dataset = with_taxonomy(dataset, layout.taxonomy)
-    return _unmixed(_boxed(dataset) if dataset.cropped else dataset)
+    return unmixed(_boxed(dataset) if dataset.cropped else dataset)
 
 
 def _without_removed(dataset: Dataset) -> Dataset:
@@ -71,7 +71,7 @@ def _boxed(dataset: Dataset) -> Dataset:
     return replace(dataset.take(np.flatnonzero(~bare)), notes=(*dataset.notes, note))
 
 
-def _unmixed(dataset: Dataset) -> Dataset:
+def unmixed(dataset: Dataset) -> Dataset:
     """An event may hold a duck and then a heron. Each becomes an observation of its own."""
     index = dataset.index
     if not index["mixed"].any() or not dataset.ranks:

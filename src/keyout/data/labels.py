@@ -42,11 +42,16 @@ class Target:
 
 @dataclass(frozen=True)
 class Labels:
-    """The targets, the taxonomy first; the other traits; and a sentence for each thing changed."""
+    """The targets, the taxonomy first; the other traits; and a sentence for each thing changed.
+
+    Attributes:
+        only: The name of every photo, where they all have one and so it is no target.
+    """
 
     targets: list[Target]
     traits: Traits
     notes: list[str]
+    only: str = ""
 
     @property
     def labelled(self) -> Bools:
@@ -121,13 +126,14 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
         )
     elsewhere = {heading(name) for name in (*columns, *training.context)}
     ranks, tidied = _lineages(dataset, elsewhere if not layout.ranks else set(), not layout.ranks)
-    notes, targets = tidied.notes, []
+    notes, targets, only = tidied.notes, [], ""
     if ranks:
         taxon = _target(dataset, ranks, tidied.lineages, is_trait=False)
         if max(taxon.taxonomy.counts.values()) > 1:
             targets.append(taxon)
-        elif not traits.names:
+        else:
             only = next(filter(None, reversed(taxon.taxonomy.tips[-1])))
+        if only and not traits.names:
             raise KeyoutError(
                 f"Every photo is labelled {only}. Add photos of a second class, or name a "
                 "column to learn with --traits."
@@ -146,7 +152,7 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
     ):
         places = listing((dataset.where(row) for row in bare.tolist()), 3)
         notes.append(f"{len(bare):,} photos have no label, and teach no name: {places}.")
-    return Labels(targets, traits, notes)
+    return Labels(targets, traits, notes, only)
 
 
 def spread_labels(

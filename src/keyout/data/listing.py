@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from keyout.data.boxes import BOX_COLUMNS, box_table
 from keyout.data.dataset import Dataset
 from keyout.data.readers.paths import printable
 from keyout.data.readers.roles import OCCASION, USUAL
@@ -25,11 +26,16 @@ def as_table(dataset: Dataset, folder: Path) -> pl.DataFrame:
         if index["part"].n_unique() > 1:
             own = (index["part"].cast(pl.String) + " " + own).zip_with(own != "", own)
         columns.append(own.alias("observation"))
-    if (index["occasion"] != "").any():
+    occasions = index["occasion"].zip_with(index["occasion"] != "", index["together"])
+    if (occasions != "").any():
         usual = heading(dataset.occasion) in map(heading, OCCASION)
-        columns.append(index["occasion"].alias(dataset.occasion if usual else "occasion"))
+        columns.append(occasions.alias(dataset.occasion if usual else "occasion"))
+    columns.extend(box_table(dataset.sources) if dataset.cropped else ())
+    # Of a photo's several annotations only one is left, whose box would pass for the only one.
+    stale = BOX_COLUMNS if dataset.cropped or index["annotation"].any() else ()
     taken = USUAL | {heading(column.name) for column in columns}
-    for name in dataset.spare:  # such as Darwin Core's `day`, which is no occasion
+    for name in (own for own in dataset.spare if own not in stale):
+        # A column such as Darwin Core's `day` must not be taken for the occasion.
         columns.append(
             dataset.cells[name].alias(f"{name} (as given)" if heading(name) in taken else name)
         )

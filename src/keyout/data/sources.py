@@ -130,7 +130,10 @@ def open_archive(path: str) -> zipfile.ZipFile:
 
 @lru_cache(maxsize=8)
 def _opened(path: str, *_version: int) -> zipfile.ZipFile:
-    return zipfile.ZipFile(path)
+    try:  # macOS and Linux write names in UTF-8, often without saying so
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(path)
 
 
 def _check_size(size: int) -> None:

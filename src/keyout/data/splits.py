@@ -7,7 +7,6 @@ import polars as pl
 
 from keyout.arrays import Ints
 from keyout.data.sheets import Sheet
-from keyout.errors import KeyoutError
 
 TRAIN, VALIDATION, TEST, PICKED = "train", "validation", "test", "picked"
 """A `PICKED` photo was labelled because it was doubtful, or in bulk: it is no fair sample."""
@@ -23,7 +22,10 @@ _PULL, _MOST_PULL = 0.05, 0.45
 
 
 def read_splits(sheet: Sheet) -> tuple[str | None, pl.Series]:
-    """The column that marks the splits, if one does, and each row's; empty where it says none."""
+    """The column that marks the splits, if one does, and each row's; empty where it says none.
+
+    A word that is no split is passed on, as only training need mind it.
+    """
     if column := sheet.find([REVIEWED_AS]):
         fair = {SPOT_CHECK: "", "": "", REMOVED: REMOVED}
         return column, sheet.cells[column].replace_strict(fair, default=PICKED)
@@ -32,12 +34,7 @@ def read_splits(sheet: Sheet) -> tuple[str | None, pl.Series]:
         splits = written.replace_strict(SPLIT_NAMES | {"": ""}, default=None)
         if 2 * splits.is_in([TRAIN, VALIDATION, TEST]).sum() <= (written != "").sum():
             continue  # it means something else, such as a fold's number
-        for row in splits.is_null().arg_true()[:1]:
-            raise KeyoutError(
-                f"{sheet.name}, row {sheet.rows[row]}, column {column!r}: {written[row]!r} is not "
-                "train, val or test. Mend it, or empty it."
-            )
-        return column, splits
+        return column, splits.fill_null(written)
     return None, pl.repeat("", len(sheet.cells), eager=True)
 
 

@@ -75,8 +75,19 @@ def rebuild(encoder: Encoder, folder: str | None = None) -> Backbone:
     A model keeps no path, so one made from a `folder` must be told where that is.
     """
     spec = encoder.spec
-    backbone = load_backbone(fetch(folder or spec.backbone, spec.revision), spec.request)
+    backbone = load_backbone(fetch(origin(encoder, folder), spec.revision), spec.request)
     return with_weights(backbone, encoder.weights) if encoder.weights else backbone
+
+
+def origin(encoder: Encoder, folder: str | None) -> str:
+    """What to fetch an encoder's backbone by. A folder's name must not be looked up on the hub."""
+    spec = encoder.spec
+    if not (folder or encoder.folder or spec.revision or spec.backbone in FROM_SCRATCH):
+        raise KeyoutError(
+            f"This needs the backbone {spec.backbone}, which came from a folder. "
+            "Give that to explain as --backbone, or leave out --device."
+        )
+    return folder or encoder.folder or spec.backbone
 
 
 def with_weights(backbone: Backbone, weights: bytes) -> Backbone:

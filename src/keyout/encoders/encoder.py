@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -22,6 +23,11 @@ class EncoderRequest:
     readout: str = "subject"
     precision: str = "int8"
     mirror: bool = False
+
+    @property
+    def folder(self) -> str:
+        """The backbone's folder, if it is given as one."""
+        return self.backbone if Path(self.backbone).is_dir() else ""
 
 
 @dataclass(frozen=True)
@@ -67,11 +73,13 @@ class Encoder:
 
     Attributes:
         weights: What fine-tuning changed, as safetensors. The graph has it in lower precision.
+        folder: Where the backbone came from, if from a folder. It is never saved.
     """
 
     spec: EncoderSpec
     graph: bytes = field(repr=False)
     weights: bytes = field(default=b"", repr=False)
+    folder: str = field(default="", compare=False)
 
     @cached_property
     def key(self) -> bytes:

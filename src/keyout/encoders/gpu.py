@@ -16,7 +16,7 @@ from keyout.arrays import Floats, Ints
 from keyout.encoders.backbones import Mirrored, rebuild
 from keyout.encoders.cache import cache_key
 from keyout.encoders.encoder import Encoder
-from keyout.errors import KeyoutError
+from keyout.errors import KeyoutError, gpu_memory
 from keyout.threads import Batcher
 
 BATCH, LANES = 64, 2
@@ -51,9 +51,10 @@ def on_device(encoder: Encoder, device: str) -> TorchEncoder:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if not available.get(device, True):
         raise KeyoutError(f"PyTorch finds no {device} device here. Leave out --device.")
-    loaded = TorchEncoder(encoder.spec, encoder.graph, encoder.weights)
+    loaded = TorchEncoder(encoder.spec, encoder.graph, encoder.weights, encoder.folder)
     loaded.__dict__["device"] = torch.device(device)
-    loaded.batcher  # noqa: B018 - made here, before threads could each make one
+    with gpu_memory("Leave out --device, or choose a smaller backbone."):
+        loaded.batcher  # noqa: B018 - made here, before threads could each make one
     return loaded
 
 

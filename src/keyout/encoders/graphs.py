@@ -68,7 +68,7 @@ def compile_encoder(
         tuned=bool(weights),
         text=checkpoint.has_text_side and not weights,
     )
-    return Encoder(spec, graph or model.SerializeToString(), weights)
+    return Encoder(spec, graph or model.SerializeToString(), weights, request.folder)
 
 
 def _export(backbone: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:

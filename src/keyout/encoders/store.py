@@ -20,7 +20,11 @@ def get_encoder(request: EncoderRequest) -> Encoder:
     """The encoder for a backbone's name or folder."""
     name, path = request.backbone, cache_folder() / "encoders" / f"{encoder_key(request)}.zip"
     with suppress(OSError, KeyError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(path) as kept:
-        return Encoder(EncoderSpec(**json.loads(kept.read("spec.json"))), kept.read("graph.onnx"))
+        return Encoder(
+            EncoderSpec(**json.loads(kept.read("spec.json"))),
+            kept.read("graph.onnx"),
+            folder=request.folder,
+        )
 
     say(f"Preparing {name}. This happens once.")
     from keyout.encoders.backbones import load_backbone

@@ -90,11 +90,12 @@ class Words:
 
     @cached_property
     def _side(self) -> "TextSide":
+        from keyout.encoders.backbones import origin
         from keyout.encoders.checkpoints import fetch
         from keyout.encoders.text import TextSide
 
-        spec = self.parts.manifest.encoders[self._number or 0]
-        return TextSide(fetch(self._folder or spec.backbone, spec.revision, text=True))
+        encoder = self.parts.encoders[self._number or 0]
+        return TextSide(fetch(origin(encoder, self._folder), encoder.spec.revision, text=True))
 
     @cached_property
     def _backbone(self) -> "Backbone":

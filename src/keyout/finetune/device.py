@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from keyout.arrays import Ints
-from keyout.errors import KeyoutError
 from keyout.progress import say
 
 T = TypeVar("T")
@@ -65,13 +64,8 @@ class Device:
         while True:
             try:
                 return work()
-            except RuntimeError as error:  # Apple's GPUs raise no OutOfMemoryError
-                if "out of memory" not in str(error):
+            except RuntimeError as error:
+                if "out of memory" not in str(error) or self.piece == 1:
                     raise
-            if self.piece == 1:
-                raise KeyoutError(
-                    "One photo at a time is too much for the GPU's memory. "
-                    "Choose a smaller backbone or size, or fewer blocks."
-                )
             self.piece //= 2
             say(f"The GPU ran out of memory. Going on with {self.piece} photos at a time.")

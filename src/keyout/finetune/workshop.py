@@ -14,6 +14,7 @@ from keyout.encoders.checkpoints import fetch
 from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.encoders.graphs import compile_encoder
 from keyout.encoders.store import encoder_key
+from keyout.errors import gpu_memory
 from keyout.finetune.device import Device
 from keyout.finetune.lessons import Lessons
 from keyout.finetune.loop import Epoch, Loop
@@ -72,6 +73,7 @@ class Workshop:
             for folder in self._folders:
                 shutil.rmtree(folder, ignore_errors=True)
 
+    @gpu_memory("Choose a smaller backbone or size, or fewer blocks.")
     def tune(self, lessons: Lessons, plan: Plan) -> tuple[Network, Loop]:
         """Tune a fresh copy of the backbone. The loop that comes with it holds its heads."""
         request, tuning, device = self._request, self._tuning, self._device

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from keyout.arrays import Floats
-from keyout.data.boxes import BOX_COLUMNS
+from keyout.data.boxes import box_table
 from keyout.data.dataset import Dataset
 from keyout.data.details import Details
 from keyout.data.names import is_outside
@@ -101,10 +101,8 @@ def carried_columns(dataset: Dataset, keep: Iterable[str]) -> pl.DataFrame:
     """For each row: what tells one box from another, and the input's columns to `keep`."""
     columns = [dataset.column(name, "keep") for name in keep]
     if dataset.cropped:
-        boxes = [getattr(source, "box", (None,) * 4) for source in dataset.sources]
-        schema = dict.fromkeys(BOX_COLUMNS, pl.Float64)
         events = [dataset.index["observation"]] if dataset.has_observations else []
-        columns = [*events, *pl.DataFrame(boxes, schema, orient="row"), *columns]
+        columns = [*events, *box_table(dataset.sources), *columns]
     return pl.DataFrame({column.name: column for column in columns})
 
 

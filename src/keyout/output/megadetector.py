@@ -1,9 +1,10 @@
 """Answers as MegaDetector's JSON, which Timelapse and other viewers read."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from keyout.data.dataset import Dataset
@@ -59,7 +60,10 @@ def _images(
 
 
 def _files(dataset: Dataset) -> Iterator[str]:
-    """Viewers want paths that start from the folder of photos."""
+    """Viewers want paths that start from the folder that holds all the photos."""
+    folders = [own for own in dataset.index["input"].unique() if Path(own).is_dir()]
+    drives = {Path(own).absolute().drive for own in folders}
+    top = Path(os.path.commonpath(map(os.path.abspath, folders))) if len(drives) == 1 else None
     for image, origin in dataset.index.select("image", "input").iter_rows():
-        inside = PurePath(image).is_relative_to(origin) and PurePath(image) != PurePath(origin)
-        yield Path(image).relative_to(origin).as_posix() if inside else image
+        inside = top and origin in folders and Path(image).is_relative_to(origin)
+        yield Path(os.path.relpath(image, top)).as_posix() if inside else image

@@ -1,9 +1,12 @@
 """Answers in the terms of Darwin Core, and as Camtrap DP's observations."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from keyout.data.boxes import BOX_COLUMNS
@@ -11,10 +14,11 @@ from keyout.data.context import DATES, place_axis
 from keyout.data.dataset import Dataset
 from keyout.data.names import MAIN_RANKS, is_outside
 from keyout.data.photos import capture_of
-from keyout.data.values import read_times
+from keyout.data.values import read_dates, read_numbers, read_times
 from keyout.encoders.cache import cache_key
 from keyout.model.manifest import Manifest
 
+_ISO = re.compile(r"(1[5-9]|20)\d\d($|-\d\d)")
 CAMTRAP_COLUMNS = (
     *("observationID", "deploymentID", "mediaID", "eventID", "eventStart", "eventEnd"),
     *("observationLevel", "observationType", "cameraSetupType", "scientificName", "count"),
@@ -58,6 +62,25 @@ def darwin_core(
             }
         )
     return pl.DataFrame(records, dict.fromkeys(records[0], pl.String))
+
+
+def standardised(dataset: Dataset, dates: str | None) -> Dataset:
+    """With dates in ISO 8601 and coordinates with a decimal point, as Darwin Core wants them."""
+    columns = {
+        name: ["" if np.isnan(own) else str(own) for own in read_numbers(*dataset.texts(name))]
+        for name in dataset.cells.columns
+        if place_axis(name) is not None
+    }
+    if name := dataset.sheet.find(DATES):
+        texts, where = dataset.texts(name)
+        days = read_dates(["" if _ISO.match(text) else text for text in texts], where, dates)
+        columns[name] = [
+            day.isoformat() if day else text.replace(" ", "T", 1) if _ISO.match(text) else ""
+            for day, text in zip(days, texts, strict=True)
+        ]
+    return replace(
+        dataset, cells=dataset.cells.with_columns(pl.Series(n, own) for n, own in columns.items())
+    )
 
 
 def camtrap(answers: pl.DataFrame, photos: Sequence[Dataset], manifest: Manifest) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from keyout.encoders.cache import EmbeddingCache, cache_key
 from keyout.encoders.encoder import Encoder
 from keyout.encoders.store import encoder_key, get_encoder
 from keyout.errors import KeyoutError
-from keyout.options import Layout, Running, Tuning, field_names, split_names
+from keyout.options import FROM_SCRATCH, Layout, Running, Tuning, field_names, split_names
 from keyout.training.fit import fit
 from keyout.training.preparation import Prepared, Settings
 
@@ -53,6 +53,9 @@ def expand(options: dict[str, Any]) -> list[Candidate]:
         chosen["prompts"] = chosen.get("prompts") or None
         if chosen.get("backbone"):
             chosen["backbone"] = chosen["backbone"].split("+")
+        untrained = set(chosen.get("backbone") or ()) & set(FROM_SCRATCH)
+        if untrained and not chosen.get("finetune") and any(axes.get("finetune", ())):
+            continue  # it has no frozen form
         candidates[name] = Candidate(name, Settings.of(chosen))
     return list(candidates.values())
 

@@ -54,6 +54,10 @@ def bind(path: Path, labels: Labels) -> tuple[int, tuple[Description, ...], Ints
     """The target that is described; the descriptions; and the class and species of each."""
     prompts, targets = read_prompts(path), labels.targets
     descriptions = prompts.descriptions
+    if labels.only and any(own.species for own in descriptions):
+        descriptions = tuple(d for d in descriptions if _key(d.species) in ("", _key(labels.only)))
+        if not descriptions:
+            raise KeyoutError(f"{path} describes other species than {labels.only}. Add that one.")
     names = {_key(own.label) for own in descriptions}
     merits = [
         (
@@ -68,7 +72,10 @@ def bind(path: Path, labels: Labels) -> tuple[int, tuple[Description, ...], Ints
         )
     index = merits.index(max(merits))
     tips = _matched(path, [own.label for own in descriptions], targets[index].taxonomy, targets)
-    species = np.full(len(descriptions), ANY)
+    # Species that no label names get numbers below ANY, which keeps their words apart all the same.
+    species = (
+        ANY - np.unique(["", *(own.species for own in descriptions)], return_inverse=True)[1][1:]
+    )
     if index and not targets[0].taxonomy.is_trait:
         species = _matched(path, [own.species for own in descriptions], targets[0].taxonomy, ())
     return index, descriptions, tips, species
@@ -83,7 +90,7 @@ def describe(
     start = sum(encoder.spec.width for encoder in encoders[:number])
     counts = [len(target.taxonomy.tips) for target in labels.targets]
     guides = {index: Guide(start, texts, tips, species, counts[index], scale)}
-    if (species != ANY).any():  # what is said of a species' wild and farmed forms describes it too
+    if (species >= 0).any():  # what is said of a species' wild and farmed forms describes it too
         guides[0] = Guide(start, texts, species, np.full(len(tips), ANY), counts[0], scale)
     return Described(Wording(index, number, descriptions), guides)
 

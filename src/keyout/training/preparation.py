@@ -12,7 +12,7 @@ from keyout.data.dataset import Dataset
 from keyout.data.folds import Fold
 from keyout.data.groups import Grouping, find_copies, group_photos
 from keyout.data.labels import Labels, read_labels
-from keyout.data.splits import PICKED, TEST, VALIDATION
+from keyout.data.splits import PICKED, TEST, TRAIN, VALIDATION
 from keyout.encoders.embed import Embeddings, embed_all
 from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.encoders.presets import encoder_requests
@@ -110,6 +110,12 @@ class Prepared:
 def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Prepared:
     """Understand the labels, then embed the photos. `splits` honours those that the input marks."""
     layout, training = settings.layout, settings.training
+    marks = dataset.index["split"]
+    for row in (~marks.is_in(["", TRAIN, VALIDATION, TEST, PICKED]) & splits).arg_true()[:1]:
+        raise KeyoutError(
+            f"{dataset.where(row)}: the split {marks[row]!r} is not train, val or "
+            "test. Mend it, or empty it."
+        )
     labels = read_labels(dataset, layout, training)
     columns = context_columns(dataset, training.context)
     if columns and not labels.targets:
@@ -133,7 +139,8 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
         say(f"Skipped {len(skipped):,} photos that could not be read, {first}.")
         rows = np.flatnonzero(photos.readable)
         dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
-    copies, test = find_copies(photos.vectors, photos.sketches), None
+    copies: Ints = find_copies(photos.vectors, photos.sketches)
+    test = None
     warnings: list[str] = []
     if splits and _is_split(dataset):
         rows, aside, warnings = _honour(dataset, group_photos(dataset, photos.captures, copies))
@@ -145,7 +152,7 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
     if skipped or splits:
         labels = read_labels(dataset, layout, training)
 
-    copies = np.unique(copies, return_inverse=True)[1].astype(np.int64)
+    copies = np.unique(copies, return_inverse=True)[1]
     grouping = group_photos(dataset, photos.captures, copies)
     context = complete(given, columns, photos.captures, dataset.observations)
     material = Material(

@@ -15,6 +15,7 @@ from keyout.data.readers import Inputs, flatten, read
 from keyout.errors import KeyoutError
 from keyout.model.answers import alternatives, one_row_a_box
 from keyout.model.identifier import Model
+from keyout.model.parts import short_hashes
 from keyout.options import Answering, Layout
 
 _MOST_GROUPED, _LARGEST_GROUP, _YARDSTICKS = 4000, 48, 1000
@@ -28,6 +29,7 @@ class Item:
     Attributes:
         depth: The rank of the answer, or -1. `sureness` is that of the deepest best guess.
         guesses: Names to offer, the likeliest first.
+        learnt: Whether the model was trained on it, so that it can't test the model.
     """
 
     rows: list[int]
@@ -35,6 +37,7 @@ class Item:
     depth: int
     sureness: float
     guesses: list[str]
+    learnt: bool
     remark: str = ""
 
 
@@ -64,6 +67,7 @@ def make_queue(model: Model, inputs: Inputs, layout: Layout, answering: Answerin
         dataset, answering, layout.dates, model.engine.dials(answering)
     ):
         verdict, pooled = decided.verdicts[0], unit(scores.readable @ scores.photos.vectors)
+        learnt = scores.readable @ np.isin(short_hashes(scores.photos.digests), model.parts.photos)
         for n, (answer, others) in enumerate(
             zip(table["answer"], alternatives(manifest, scores, decided), strict=True)
         ):
@@ -75,7 +79,12 @@ def make_queue(model: Model, inputs: Inputs, layout: Layout, answering: Answerin
                 vectors[named][len(items)] = pooled[n]
             guesses = [own["name"] for own in others]
             item = Item(
-                rows, answer, int(verdict.depth[n]), float(verdict.confidence[n, -1]), guesses
+                rows,
+                answer,
+                int(verdict.depth[n]),
+                float(verdict.confidence[n, -1]),
+                guesses,
+                bool(learnt[n]),
             )
             items.append(_as_suspect(item, dataset) if suspects else item)
     if not items:
@@ -110,13 +119,17 @@ def _read(inputs: list[Any], layout: Layout) -> Dataset:
         raise KeyoutError(
             f"{inputs[0]} names observations, not photos. Review the input that it came from."
         )
+    if sheet.has("kind", "proposed", "path"):
+        layout = replace(layout, image="path")
     if not layout.photos and read(inputs, layout, present=False).missing:
         layout = replace(layout, photos=Path())
     dataset = read(inputs, layout)
     if not sheet.has("kind", "proposed"):
         return dataset
     image = dataset.index["image"]
-    return dataset.take(((image != "") & image.is_first_distinct()).arg_true().to_numpy())
+    return dataset.take(
+        ((image != "") & (image.is_first_distinct() | dataset.cropped)).arg_true().to_numpy()
+    )
 
 
 def _as_suspect(item: Item, dataset: Dataset) -> Item:

@@ -49,11 +49,14 @@ class Review:
             for name, first in zip(names, bounds, strict=False)
             if name
         }
-        answered = [number for number, item in enumerate(queue.items) if item.depth >= 0]
+        answered = [
+            number for number, item in enumerate(queue.items) if item.depth >= 0 and not item.learnt
+        ]
         self._sample: list[int] = (
             [] if queue.suspects else np.random.default_rng(0).permutation(answered).tolist()
         )
         self._rows: dict[_Key, dict[str, str]] = {}
+        self._replaced: dict[_Key, dict[str, str] | None] = {}
         self._version: object = None
         check_output(table)
         self._refresh()
@@ -115,8 +118,12 @@ class Review:
             rows = dict(self._rows)
             for item in (self._queue.items[number] for number in numbers):
                 for row in item.rows:
-                    rows.pop(self._keys[row], None)
-                    if name:
+                    own = self._keys[row]
+                    if not name:
+                        rows.pop(own, None)
+                        rows |= {own: before} if (before := self._replaced.pop(own, None)) else {}
+                    else:
+                        self._replaced[own] = rows.get(own)
                         rows[self._keys[row]] = self._record(
                             row, item, dict.fromkeys(ranks, "") | labels, how
                         )
@@ -137,6 +144,8 @@ class Review:
         read = read_name(name)
         if known := self._lineages.get(key(read.text or read.above)):
             return known
+        if read.above and "genus" in self._taxonomy.ranks:
+            return (*[""] * self._taxonomy.ranks.index("genus"), read.above)
         if name and not read.text:
             raise KeyoutError(f"{name!r} names no taxon. Type a name, or skip the photo.")
         above = self._lineages.get(key(read.text.partition(" ")[0]), ())

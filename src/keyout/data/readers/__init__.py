@@ -35,7 +35,7 @@ from keyout.options import Layout
 Inputs = Any
 """A folder, table, archive, photo, wildcard, data frame, PIL image or array, or a list of them."""
 
-_NOT_PHOTOS = sheets.SUFFIXES | {".json", ".xml", ".zip"}
+_NOT_PHOTOS = sheets.SUFFIXES | {".json", ".zip"}
 
 
 def read(inputs: Inputs, layout: Layout, *, present: bool = True) -> Dataset:
@@ -66,7 +66,7 @@ def read(inputs: Inputs, layout: Layout, *, present: bool = True) -> Dataset:
     if layout.events is not None:
         dataset = with_events(dataset, layout.events)
     if found and crop:
-        boxes = Sheet.of(found[0].name, pl.concat(own.cells for own in found), first=1)
+        boxes = found[0] if len(found) == 1 else megadetector.merged(found)
         dataset = megadetector.with_detections(dataset, boxes)
     return cropped(dataset) if crop else dataset
 
@@ -99,7 +99,7 @@ def is_photo(item: Any) -> bool:
         return isinstance(item, Image.Image | bytes | np.ndarray)
     path = Path(item)
     named_as_one = path.suffix.lower() in photos.SUFFIXES and not glob.has_magic(item)
-    if "://" in item or path.is_dir():
+    if "://" in item or path.is_dir() or path.name == darwin_core.DESCRIPTOR:
         return False
     return named_as_one or (path.exists() and path.suffix.lower() not in _NOT_PHOTOS)
 

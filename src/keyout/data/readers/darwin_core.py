@@ -74,6 +74,19 @@ def read_archive(package: Package, layout: Layout) -> Dataset:
     records, media = archive.table("Occurrence"), archive.table(*_MEDIA)
     if records is None:
         raise KeyoutError(f"{package.path} holds no occurrences. Give a checklist to --taxonomy.")
+    if _term(archive.core.get("rowType", "Occurrence")) != "Occurrence":  # so `id` is an event's
+        if all(own is None or "occurrenceID" in own.columns for own in (records, media)):
+            records, media = (
+                records.with_columns(id="occurrenceID"),
+                None if media is None else media.with_columns(id="occurrenceID"),
+            )
+        elif media is not None and records[ID].is_duplicated().any():
+            raise KeyoutError(
+                f"{package.path} ties its photos to events that have several occurrences. "
+                "Give the photos an occurrenceID, or download the occurrences from GBIF."
+            )
+        elif media is None:
+            records = records.with_columns(id=pl.int_range(pl.len()).cast(pl.String))
     if media is None:
         links = _column(records, "associatedMedia").str.split("|")
         cells = records.with_columns(image=links).explode("image")

@@ -1,6 +1,7 @@
 """MegaDetector's JSON: for each photo, boxes round the animals, people and vehicles in it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 
 from keyout.data.boxes import BOX_COLUMNS, box_cells
 from keyout.data.dataset import Dataset
-from keyout.data.readers.paths import folded
+from keyout.data.readers.paths import folded, is_there
 from keyout.data.readers.roles import Roles
 from keyout.data.readers.tables import finder_for, from_sheet
 from keyout.data.sheets import Sheet
@@ -62,6 +63,19 @@ def photos_of(detections: Sheet, layout: Layout) -> Dataset:
     return from_sheet(sheet, Roles("image"), layout, finder_for(Path(sheet.name), layout))
 
 
+def merged(files: Sequence[Sheet]) -> Sheet:
+    """Several detectors' files as one. The name of a photo beside its file is made whole."""
+    parts = []
+    for sheet in files:
+        paths = (Path(sheet.name).absolute().parent / name for name in sheet.cells["image"])
+        names = [
+            str(p) if is_there(str(p)) else n
+            for p, n in zip(paths, sheet.cells["image"], strict=True)
+        ]
+        parts.append(sheet.cells.with_columns(image=pl.Series(names)))
+    return Sheet.of(files[0].name, pl.concat(parts), first=1)
+
+
 def with_detections(dataset: Dataset, detections: Sheet) -> Dataset:
     """Each photo once for each of its boxes. The detector's paths start anywhere, so ends match."""
     listed: dict[tuple[str, ...], list[int]] = defaultdict(list)
@@ -77,7 +91,8 @@ def with_detections(dataset: Dataset, detections: Sheet) -> Dataset:
         path = str(Path(path_of(source) or "").absolute())
         own = _parts(path)
         end = next((own[i:] for i in range(len(own)) if own[i:] in by_end), ())
-        match = end if end in listed else by_end[end][0] if len(by_end[end]) == 1 else ()
+        alike = by_end[end] if len(end) > 1 else []  # a file's name alone could be any camera's
+        match = end if end in listed else alike[0] if len(alike) == 1 else ()
         # Cameras reuse file names, so a listed photo is the one whose path agrees the furthest.
         if match and claims.setdefault(match, (len(end), path))[0] < len(end):
             claims[match] = len(end), path
@@ -85,7 +100,13 @@ def with_detections(dataset: Dataset, detections: Sheet) -> Dataset:
             claims[match] = len(end), ""
         matches.append((match, path))
     found = [listed[m] if m and claims[m][1] == path else [None] for m, path in matches]
-    if all(rows == [None] for rows in found):
+    # A plain table's own boxes, such as a review's, have labels of their own and stay as they are.
+    given = dataset.cells.get_column(
+        BOX_COLUMNS[0], default=pl.repeat("", len(dataset), eager=True)
+    )
+    boxed = ((given != "") & ~dataset.index["annotation"]).to_numpy()
+    found = [[None] if own else rows for rows, own in zip(found, boxed, strict=True)]
+    if all(rows == [None] for rows in found) and not boxed.all():
         raise KeyoutError(
             f"{detections.name} has none of these photos: it names files such as "
             f"{detections.cells['image'][0]!r}. Give the folder that the detector was run on."
@@ -96,7 +117,12 @@ def with_detections(dataset: Dataset, detections: Sheet) -> Dataset:
     boxes = boxes.with_columns(pl.col("failure").fill_null("not in the detector's file")).fill_null(
         ""
     )
-    dataset = dataset.take(np.repeat(np.arange(len(found)), [len(rows) for rows in found]))
+    repeated = np.repeat(np.arange(len(found)), [len(rows) for rows in found])
+    dataset, keeps = dataset.take(repeated), pl.lit(pl.Series(boxed[repeated]))
+    kept: dict[str, Any] = {name: dataset.cells[name] for name in BOX_COLUMNS if boxed.any()} | {
+        "failure": pl.lit("")
+    }
+    boxes = boxes.with_columns(pl.when(keeps).then(kept[n]).otherwise(n).alias(n) for n in kept)
     sources = [
         Absent(why) if why else own
         for own, why in zip(dataset.sources, boxes["failure"], strict=True)

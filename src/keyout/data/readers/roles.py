@@ -72,6 +72,7 @@ class Roles:
         ranks = {heading(c) if heading(c) in LINNAEAN_RANKS else c: c for c in named}
         return replace(
             self,
+            image=_named(sheet, layout.image, "image") or self.image,
             ranks=ranks or self.ranks,
             observation=_named(sheet, layout.observation, "observation") or self.observation,
             occasion=_named(sheet, layout.group, "group") or self.occasion,

@@ -14,7 +14,7 @@ from keyout.data.readers.paths import Finder, downloads_for, is_link
 from keyout.data.readers.roles import IMAGE, Roles
 from keyout.data.sheets import Sheet, read_parquet, read_sheet
 from keyout.data.sources import File
-from keyout.data.splits import read_splits
+from keyout.data.splits import REVIEWED_AS, read_splits
 from keyout.data.values import is_missing
 from keyout.errors import KeyoutError, listing
 from keyout.options import Layout
@@ -26,7 +26,10 @@ def read_table(path: Path, layout: Layout) -> Dataset:
         frame = read_parquet(path)
         if any(dtype.is_nested() or dtype == pl.Binary for dtype in frame.dtypes):
             return read_frame(frame, layout, path)
-    sheet = read_sheet(path, [layout.image] if layout.image else IMAGE)
+    sheet = read_sheet(path, [layout.image, REVIEWED_AS] if layout.image else IMAGE)
+    if sheet.has(REVIEWED_AS):  # Keyout wrote it, so the options are meant for the other inputs
+        ranks = tuple(rank for rank in layout.ranks if sheet.has(rank) and rank != "observation")
+        layout = Layout(ranks=ranks, dates=layout.dates)
     return from_sheet(sheet, Roles.of(sheet, layout), layout, finder_for(path, layout))
 
 
@@ -39,8 +42,9 @@ def read_frame(frame: Any, layout: Layout, path: Path | None = None) -> Dataset:
     roles = Roles.of(sheet, layout)
     if not any(map(_is_pixels, values[roles.image])):
         return from_sheet(sheet, roles, layout, finder_for(path or Path("frame"), layout))
+    roles = roles.overridden(sheet, layout)
     given = zip(values[roles.image], texts[roles.image], strict=True)
-    return _dataset(sheet, roles, [as_source(v) if _is_pixels(v) else t for v, t in given], layout)
+    return _dataset(sheet, roles, [as_source(v) if _is_pixels(v) else t for v, t in given])
 
 
 def finder_for(table: Path, layout: Layout, local: Callable[[str], File] | None = None) -> Finder:
@@ -52,6 +56,7 @@ def from_sheet(sheet: Sheet, roles: Roles, layout: Layout, finder: Finder) -> Da
     """The dataset of a table whose columns have these `roles`."""
     if sheet.cells.is_empty():
         raise KeyoutError(f"{sheet.name} has a header but no rows. Add a row for each photo.")
+    roles = roles.overridden(sheet, layout)
     names = sheet.cells[roles.image].to_list()
     folders = sheet.cells[roles.folder].to_list() if roles.folder else [""] * len(names)
     sources = [finder(name, folder) for name, folder in zip(names, folders, strict=True)]
@@ -62,13 +67,11 @@ def from_sheet(sheet: Sheet, roles: Roles, layout: Layout, finder: Finder) -> Da
         f"None of the photos in {sheet.name} is there: looked for {names[0]!r} in "
         f"{finder.root.absolute()}. {remedy}"
     )
-    return _dataset(sheet, roles, sources, layout, "" if finder.found else missing)
+    return _dataset(sheet, roles, sources, "" if finder.found else missing)
 
 
-def _dataset(
-    sheet: Sheet, roles: Roles, sources: Sequence[File], layout: Layout, missing: str = ""
-) -> Dataset:
-    roles, cells = roles.overridden(sheet, layout), sheet.cells
+def _dataset(sheet: Sheet, roles: Roles, sources: Sequence[File], missing: str = "") -> Dataset:
+    cells = sheet.cells
     split, splits = read_splits(sheet)
     jobs = {"photos": roles.image, "observations": roles.observation, "occasions": roles.occasion}
     found = [f"{job} in {column!r}" for job, column in (jobs | {"splits": split}).items() if column]

@@ -16,6 +16,8 @@ const run = (name, arrays) => graphs[name].run(Object.fromEntries(graphs[name].i
 
 async function keepForOffline() {
   if (!navigator.serviceWorker) return "This page works offline only if it is opened over HTTPS.";
+  // A new export takes over at once, and its graphs must never meet the old one's names.
+  if (navigator.serviceWorker.controller) navigator.serviceWorker.oncontrollerchange = () => location.reload();
   const registration = await navigator.serviceWorker.register("worker.js").catch(() => null);
   const worker = !navigator.serviceWorker.controller && (registration?.installing ?? registration?.waiting);
   while (worker && !["activated", "redundant"].includes(worker.state)) {
