@@ -228,7 +228,7 @@ CHECKLIST = """taxonID\tparentNameUsageID\tacceptedNameUsageID\tscientificName\t
 """
 TABLE = """kingdom,family,genus,species,synonyms
 Animalia,Salmonidae,Oncorhynchus,mykiss,Salmo gairdneri; Salmo irideus
-Animalia,Sulidae,Morus,Morus serrator,
+Animalia,Sulidae,Morus,Morus\u00a0serrator,
 Plantae,Moraceae,Morus,Morus alba,
 """
 

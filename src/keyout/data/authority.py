@@ -187,7 +187,7 @@ def _higher(lineage: Lineage) -> Iterator[Lineage]:
 
 def _own_name(row: dict[str, str]) -> str:
     species = row["species"]
-    if species and " " not in species.strip() and row["genus"]:
+    if len(species.split()) == 1 and row["genus"]:
         species = f"{row['genus']} {species}"
     written = row["name"].removesuffix(row["authorship"]) or species
     return _name(written or _last(row[rank] for rank in MAIN_RANKS))

@@ -78,7 +78,7 @@ def corrected(dataset: Dataset, path: Path) -> Dataset:
     strangers = []
     for line, written in zip(sheet.rows, sheet.cells.iter_rows(named=True), strict=True):
         record = defaultdict(str, {heading(name): cell for name, cell in written.items()})
-        value, kind, column = record["proposed"], record["kind"], record["column"]
+        value, kind, column = record["proposed"], record["kind"].casefold(), record["column"]
         rows = finder(record, line) if value else []
         if not rows:
             strangers += [record["image"]] if value else []

@@ -23,6 +23,9 @@ class Description:
     text: str
     species: str = ""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", " ".join(self.text.split()))
+
     @property
     def name(self) -> str:
         """How options and pages refer to it."""
@@ -68,7 +71,7 @@ def _nested(path: Path, keys: list[str], value: Any) -> Iterator[Description]:
     for text in value if isinstance(value, list) else [value]:
         if not isinstance(text, str):
             raise KeyoutError(f"{path}: {'.'.join(keys)} must be a text in quotes.")
-        yield Description(label.strip(), trait.strip(), " ".join(text.split()), *species)
+        yield Description(label.strip(), trait.strip(), text, *species)
 
 
 def _from_table(path: Path) -> tuple[list[Description], str]:

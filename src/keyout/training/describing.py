@@ -73,7 +73,7 @@ def bind(path: Path, labels: Labels) -> tuple[int, tuple[Description, ...], Ints
     index = merits.index(max(merits))
     tips = _matched(path, [own.label for own in descriptions], targets[index].taxonomy, targets)
     # Species that no label names get numbers below ANY, which keeps their words apart all the same.
-    species = (
+    species: Ints = (
         ANY - np.unique(["", *(own.species for own in descriptions)], return_inverse=True)[1][1:]
     )
     if index and not targets[0].taxonomy.is_trait:
