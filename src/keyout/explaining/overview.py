@@ -23,7 +23,7 @@ from keyout.model.identifier import Model
 from keyout.model.parts import short_hashes
 
 _PLOTTED, _CHECKED, _EXAMPLES = 1000, 200, 8
-_ATTENDED, _MARGIN = 0.04, 0.04
+_ATTENDED, _MARGIN = 0.02, 0.06
 """The specimen's box leaves this share of the attention out on each side, then grows by this."""
 
 

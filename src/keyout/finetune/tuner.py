@@ -80,7 +80,8 @@ def tune(
     kept = after > before or not tuning.fall_back
     verdict = (
         f"On the validation photos, fine-tuning scores {after:.1%} against {before:.1%} frozen, "
-        f"so the {'tuned' if kept else 'frozen'} backbone is kept."
+        f"{'but' if kept and after <= before else 'so'} "
+        f"the {'tuned' if kept else 'frozen'} backbone is kept."
     )
     say(verdict)
     figures = {"kept": kept, "frozen": before, "tuned": after, "verdict": verdict, "curves": curves}

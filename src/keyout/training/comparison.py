@@ -122,9 +122,9 @@ def _seconds_a_photo(encoder: Encoder) -> float:
     """On one core, decoding aside: the quickest of a few, as the first warms it up."""
     times = []
     for photo in probe_photos(encoder.spec.size)[:4]:
-        start = time.perf_counter()
+        start = time.thread_time()
         encoder(photo)
-        times.append(time.perf_counter() - start)
+        times.append(time.thread_time() - start)
     return min(times)
 
 

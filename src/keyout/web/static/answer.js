@@ -2,7 +2,7 @@
 import { make, percent } from "./page.js";
 
 function line(label, name, share, className = "") {
-  const measure = share == null ? [] : [make("meter", { value: share, ariaHidden: true }), percent(share)];
+  const measure = share == null ? [] : [make("meter", { value: share, ariaHidden: true }), make("span", {}, percent(share))];
   return make("tr", { className }, make("th", { scope: "row" }, label), make("td", {}, name), make("td", { className: "share" }, measure));
 }
 
@@ -56,7 +56,7 @@ export function showAnswer(model, answer, photos, context, sample, explain) {
   if (unread) return make("article", { className: "card" }, card.firstChild, problem);
 
   const sure = answer.rank ? `${answer.rank}, ${percent(answer.confidence)} sure` : answer.answer === "unknown" && "Not sure enough at any rank.";
-  const deeper = answer.rank && answer.rank !== ranks.at(-1) && `The ${ranks.at(-1)} is only a guess.`;
+  const deeper = answer.rank && answer.rank !== ranks.at(-1) && `the ${ranks.at(-1)} is a guess`;
   const remarks = [answer.note && `Note: ${answer.note}.`, answer.also && `Also seen: ${answer.also}.`];
   const others = answer.alternatives.slice(1).filter(({ p }) => p >= 0.005);
   const [maps, facts] = [make("div"), record(model, answer, context, sample)];
@@ -89,7 +89,7 @@ export function showAnswer(model, answer, photos, context, sample, explain) {
     !unrelated && lineage(model, answer, ranks),
     ...remarks.map((text) => text && make("p", { className: "problem" }, text)),
     problem,
-    others.length && !unrelated && make("p", { className: "quiet" }, `Otherwise: ${others.map(({ name, p }) => `${name} (${percent(p)})`).join(", ")}`),
+    others.length && !unrelated && make("p", { className: "quiet" }, `If it is a known one, it could also be ${others.map(({ name, p }) => `${name} (${percent(p)})`).join(", ")}`),
     maps,
     facts,
     make("div", { className: "row" }, explain && make("button", { onclick: showMaps }, "Show why"), make("button", { onclick: print }, "Print or save the record")),
