@@ -42,7 +42,7 @@ def by_cleanlab(frame: pl.DataFrame) -> list[str]:
     x, labels = (x - x.mean(axis=0)) / x.std(), np.unique(frame["species"], return_inverse=True)[1]
     p = np.zeros((len(x), labels.max() + 1))
     for train, test in KFold(5, shuffle=True, random_state=0).split(x):
-        fitted = LogisticRegression(C=0.1, max_iter=50).fit(x[train], labels[train])
+        fitted = LogisticRegression(C=0.1, max_iter=1000).fit(x[train], labels[train])
         p[np.ix_(test, fitted.classes_)] = fitted.predict_proba(x[test])
     return frame["image"].gather(np.argsort(get_label_quality_scores(labels, p))).to_list()
 

@@ -19,6 +19,11 @@ from keyout.explaining.eclip import grad_eclip
 from keyout.explaining.heat import SIDE, Views, embed_hidden
 
 PHOTOS, HIDDEN = 100, (0.05, 0.1, 0.2, 0.3)
+CAPTIONS = [
+    f"a {colour} fish with {trait}"
+    for colour in ("yellow", "red", "blue", "silver", "brown", "green")
+    for trait in ("stripes", "spots", "a forked tail")
+]
 BLOB = -np.hypot(*np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j])
 
 
@@ -90,27 +95,31 @@ def hiding(data: Path) -> None:
 
 
 def texts(data: Path) -> None:
-    """How far a text's cosine falls under Grad-ECLIP's map, for SigLIP-base"""
+    """How far the best caption's cosine falls under Grad-ECLIP's map, for SigLIP-base"""
     checkpoint, rng = fetch("google/siglip-base-patch16-224", text=True), np.random.default_rng(0)
     backbone, shuffled = (load_backbone(checkpoint, EncoderRequest(checkpoint.name)) for _ in "ab")
     for weights in shuffled.parameters():
         weights.data = weights.data.flatten()[torch.randperm(weights.numel())].view_as(weights)
-    embedded = TextSide(checkpoint)(["a fish", "coral, rock and water"])
+    embedded = TextSide(checkpoint)([*CAPTIONS, "coral, rock and water"])
     encoders = (get_encoder(EncoderRequest(checkpoint.name)),)
     drops, by_text, by_weights = [], [], []
     for photo, _ in photos(data, PHOTOS):
-        heat, other = grad_eclip(backbone, photo, embedded)
-        hidden = np.concatenate([np.zeros((1, SIDE, SIDE)), masks(heat, rng)[2 :: len(HIDDEN)]])
-        whole, *rest = embed_hidden(encoders, photo, hidden) @ embedded[0]
-        drops.append(whole - np.array(rest))
+        whole = embed_hidden(encoders, photo, np.zeros((1, SIDE, SIDE)))[0] @ embedded.T
+        best = whole[:-1].argmax()
+        heat, other = grad_eclip(backbone, photo, embedded[[best, -1]])
+        fall = (
+            whole - embed_hidden(encoders, photo, masks(heat, rng)[2 :: len(HIDDEN)]) @ embedded.T
+        )
+        drops.append(np.column_stack([fall[:, best], fall[:, best] - fall.mean(axis=1)]))
         by_text.append((heat, other))
         if len(drops) % 4 == 0:
-            by_weights.append((heat, grad_eclip(shuffled, photo, embedded[:1])[0]))
+            by_weights.append((heat, grad_eclip(shuffled, photo, embedded[[best]])[0]))
     names = "the hottest regions", "random regions", "a centred blob"
-    show(
-        (f"{HIDDEN[2]:.0%} hidden", "fall"),
-        zip(names, (f"{d:.4f}" for d in np.mean(drops, axis=0)), strict=True),
+    rows = (
+        [name, *(f"{d:.4f}" for d in own)]
+        for name, own in zip(names, np.mean(drops, axis=0), strict=True)
     )
+    show((f"{HIDDEN[2]:.0%} hidden", "fall", "beyond that of the other texts"), rows)
     print(f"\nCorrelation with another text's map: {likeness(by_text)}")
     print(f"With that of shuffled weights: {likeness(by_weights)}")
 

@@ -14,6 +14,10 @@ from keyout.cli import main
 from keyout.data.synthetic import species_list, write_specimens
 from tests import tiny
 
+# The tests run on every core already, and threads that wait by spinning would slow each other.
+# This reaches the worker processes, which start after it.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 SPECIES = species_list()
 UNSEEN = [SPECIES[3], SPECIES[12]]
 KNOWN = [species for species in SPECIES if species not in UNSEEN]

@@ -107,8 +107,10 @@ def test_the_photos_observations_and_species_are_all_there(real_data, name):
     path = real_data / "tables" / name
     dataset = read(path, Layout(), present=False)
     labelled = read_labelled(path, Layout(), present=False)
-    ranks = labelled.ranks
-    taxonomy = Taxonomy.of(ranks, lineages := tidy(ranks, labelled.lineages).lineages)
+    ranks, given = labelled.ranks, labelled.lineages
+    if "inaturalist" in name:  # whose one column holds genera too
+        ranks, given = ("genus", *ranks), [("", *own) for own in given]
+    taxonomy = Taxonomy.of(ranks, lineages := tidy(ranks, given).lineages)
     found = len(dataset), dataset.observations.max() + 1, taxonomy.species.sum()
     assert found == TABLES[name](path)
     if "gbif" in name:  # which holds one species, and so trains on a trait alone

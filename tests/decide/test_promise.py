@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from keyout.data.folds import plain_folds
 from keyout.decide.promise import Promise, set_dials, similarity_floor
 from keyout.options import Method
-from keyout.training import questions
 from keyout.training.questions import train_question
 from tests.embeddings import World, answer
 
@@ -75,8 +75,7 @@ def test_a_model_trained_on_bursts_keeps_its_promise_at_any_size(frames):
 
 
 def test_the_check_fails_if_no_species_are_withheld(monkeypatch):
-    plain = questions.plain_folds
-    monkeypatch.setattr(questions, "open_folds", lambda _, *rest: plain(*rest))
+    monkeypatch.setattr("keyout.training.material.open_folds", lambda _, *rest: plain_folds(*rest))
     assert pooled([draw(seed) for seed in range(8)])[0].max() > 0.08
 
 

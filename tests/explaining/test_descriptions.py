@@ -120,8 +120,8 @@ def test_descriptions_join_any_head_and_explain_its_answers(
     assert found.contest == ("wild", "farmed")
     assert found.shares["colour"] > 3 * abs(found.shares["shape"])
     assert [own.after < own.before - 0.05 for own in found.what_ifs] == [True, True]
-    assert len(found.text_maps) == 5
-    assert len(list((tmp_path / "e-maps").iterdir())) == len(found.maps) + 5
+    assert len(found.text_maps) == len(found.eclip_maps) == 5
+    assert len(list((tmp_path / "e-maps").iterdir())) == len(found.maps) + 10
 
 
 @pytest.mark.usefixtures("meaningful")
@@ -243,7 +243,7 @@ def test_open_clip_s_files_load_with_both_sides(squares, tmp_path):
     model = keyout.train(squares, backbone=folder, folds=2)
     assert model.estimate["accuracy"]["species"] > 0.9
     (found,) = keyout.explain(model, squares["image"][0], text="a red square", backbone=folder)
-    assert found.text_maps["a red square"].shape == (4, 4)
+    assert found.eclip_maps["a red square"].shape == (4, 4)
     with pytest.raises(keyout.KeyoutError, match="22 tokens long"):
         TextSide(fetch(folder))(["red " * 20])
 

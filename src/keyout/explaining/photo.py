@@ -58,7 +58,7 @@ class Explanation:
     Attributes:
         answer: Its row of `identify`'s answers.
         maps: By caption, arrays [down, across] over the whole `photo`. High values speak for.
-        text_maps: The same for each description and text, by Grad-ECLIP.
+        text_maps: The same for each description and text; `eclip_maps` has those by Grad-ECLIP.
         contest: The best guess and the runner-up among the described classes.
         shares: The log-odds that each trait adds for the first of those against the second.
         context: The best guess's probability with each column of context left out.
@@ -69,6 +69,7 @@ class Explanation:
     answer: dict[str, Any]
     maps: dict[str, Floats]
     text_maps: dict[str, Floats] = field(default_factory=dict)
+    eclip_maps: dict[str, Floats] = field(default_factory=dict)
     contest: tuple[str, ...] = ()
     shares: dict[str, float] = field(default_factory=dict)
     context: list[WhatIf] = field(default_factory=list)
@@ -131,14 +132,20 @@ class Explainer:
         explanation = Explanation(image, photo, answer.row(0, named=True), maps)
         explanation.context.extend(self._without_context(scores, decided))
         explanation.what_ifs.extend(self._hidden(photo, scores, decided))
-        if words and self._explaining.text:
-            maps_of_texts = self._words.maps(photo, self._words.embed(self._explaining.text))
-            explanation.text_maps.update(zip(self._explaining.text, maps_of_texts, strict=True))
-        return (
-            self._described(explanation, scores, decided, words)
-            if self.manifest.wording
-            else explanation
-        )
+        texts: dict[str, Floats] = {}
+        if self._explaining.text:
+            texts |= zip(
+                self._explaining.text, self._words.embed(self._explaining.text), strict=True
+            )
+        if self.manifest.wording:
+            explanation, described = self._described(explanation, scores, decided)
+            texts |= described
+        if words and texts:
+            vectors = np.array(list(texts.values()))
+            cosines = self._words.photos(views.embeddings) @ vectors.T
+            explanation.text_maps.update(zip(texts, map(views.heat, cosines.T), strict=True))
+            explanation.eclip_maps.update(zip(texts, self._words.maps(photo, vectors), strict=True))
+        return explanation
 
     def _decide(
         self, scores: Scores, vectors: Floats | None = None, context: Floats | None = None
@@ -199,9 +206,9 @@ class Explainer:
                 yield replace(found, photo=hide(photo, mask))
 
     def _described(
-        self, explanation: Explanation, scores: Scores, decided: Decided, maps: bool
-    ) -> Explanation:
-        """With each trait's share, each description's map, and what changing one would do."""
+        self, explanation: Explanation, scores: Scores, decided: Decided
+    ) -> tuple[Explanation, dict[str, Floats]]:
+        """With each trait's share and what a change would do; and the descriptions to map."""
         wording, shares, words = self.manifest.wording, self.engine.parts.shares, self._words
         assert wording
         assert shares
@@ -228,22 +235,13 @@ class Explainer:
         contest = names[one[0]], names[other[0]]
         rivals, applies = {key(name) for name in contest}, shares.applies(species)[0]
         shown = [
-            n
+            (f"{own.label}, {own.trait}: {own.text}", shares.texts[n])
             for n, own in enumerate(wording.descriptions)
             if applies[n] and key(read_name(own.label).text) in rivals
         ]
-        if maps and (shown := shown[:_DESCRIPTIONS]):
-            captions = (
-                f"{own.label}, {own.trait}: {own.text}"
-                for own in map(wording.descriptions.__getitem__, shown)
-            )
-            explanation.text_maps.update(
-                zip(captions, words.maps(explanation.photo, shares.texts[shown]), strict=True)
-            )
         traits = by_trait(wording.descriptions, shares.contributions(evidence, one, other))
-        return replace(
-            explanation, contest=contest, shares={t: float(own[0]) for t, own in traits.items()}
-        )
+        said = {trait: float(own[0]) for trait, own in traits.items()}
+        return replace(explanation, contest=contest, shares=said), dict(shown[:_DESCRIPTIONS])
 
 
 def _contest(taxonomy: Taxonomy, verdict: Verdict) -> tuple[int, Ints]:

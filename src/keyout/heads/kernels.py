@@ -26,13 +26,12 @@ class KernelHead:
     """A weighted sum of Gaussian kernels on the remembered photos, on top of the class means."""
 
     coefficients: Floats
-    intercepts: Floats
     means_weight: float
 
     def __call__(self, photos: Placed) -> Array:
         kernel = _kernel(photos.to_memory)
         scores = dot(kernel, weights(kernel, self.coefficients, half=True))
-        return scores + weights(kernel, self.intercepts) + self.means_weight * photos.to_classes
+        return scores + self.means_weight * photos.to_classes
 
 
 @dataclass(frozen=True)
@@ -62,21 +61,24 @@ def fit_discriminant(examples: Examples) -> Head:
     gram[np.diag_indices_from(gram)] += _RIDGE
     targets = _RIDGE_SHARE * np.eye(examples.count, dtype=np.float32)[classes]
     coefficients = solve(gram, targets, assume_a="pos", overwrite_a=True, check_finite=False)
-    return KernelHead(coefficients, np.zeros(examples.count), 1.0)
+    return KernelHead(coefficients, 1.0)
 
 
 def fit_svm(examples: Examples) -> Head:
-    """A support vector machine with a Gaussian kernel for each class against the rest."""
+    """A support vector machine with a Gaussian kernel for each class against the rest.
+
+    The offsets are dropped. Whitening draws a small set's own photos together far more than it does
+    new ones, whose kernels are then too faint to outweigh an offset that favours the larger class.
+    """
     from sklearn.svm import SVC
 
     gram, classes = _gram(_all_remembered(examples, "svm"))
     kernel = gram.astype(np.float64)
-    coefficients, intercepts = np.zeros((len(gram), examples.count)), np.zeros(examples.count)
+    coefficients = np.zeros((len(gram), examples.count))
     for index in range(examples.count):
         machine = SVC(C=_SVM_COST, kernel="precomputed").fit(kernel, classes == index)
         coefficients[machine.support_, index] = machine.dual_coef_[0]
-        intercepts[index] = machine.intercept_[0]
-    return KernelHead(coefficients, intercepts, 0.0)
+    return KernelHead(coefficients, 0.0)
 
 
 def fit_knn(examples: Examples) -> Head:

@@ -17,9 +17,10 @@ def write_explanations(
     """Write the page, and each map as a PNG in the folder beside it."""
     sections = []
     for number, own in enumerate(explanations, start=1):
+        eclip = {f"Grad-ECLIP: {text}": heat for text, heat in own.eclip_maps.items()}
         pictures = {
             caption: overlay(own.photo, heat)
-            for caption, heat in (own.maps | own.text_maps).items()
+            for caption, heat in (own.maps | own.text_maps | eclip).items()
         }
         for place, (caption, picture) in enumerate(pictures.items(), start=1):
             name = (
