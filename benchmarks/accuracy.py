@@ -105,7 +105,10 @@ def heads(data: Path) -> None:
         accuracy = keyout.train(train, head=head, folds=5).estimate["accuracy"]
         return [head, accuracy["species"], f"{time.perf_counter() - start:.0f} s"]
 
-    show(("head", "species", "time"), map(measure, get_args(HeadName)))
+    show(
+        ("head", "species", "time"),
+        (measure(own) for own in get_args(HeadName) if own != "descriptions"),
+    )
 
 
 def backbones(data: Path) -> None:

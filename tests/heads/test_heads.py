@@ -99,3 +99,9 @@ def test_a_regression_recovers_a_number_that_the_embedding_holds():
     values = 100 + 50 * vectors[:, 0]
     regression = fit_regression(vectors[:300], values[:300], np.arange(300), seed=0)
     assert abs(regression(vectors[300:]) - values[300:]).mean() < 0.3 * values.std()
+
+
+def test_the_svm_names_the_smaller_class_of_a_set_with_fewer_photos_than_features():
+    world = World(2, np.random.default_rng(0), width=800, noise=5.0)
+    taxonomy, classifier = fitted(world, np.repeat([0, 1], [70, 30]), "svm")
+    assert accuracy(world, taxonomy, classifier, np.ones(200, int)) > 0.7
