@@ -91,3 +91,8 @@ def test_fishnet_splits_with_every_dropped_row_accounted_for(real_data):
     assert set(kept["genus_code"]) == set(tables["train"]["genus_code"])
     assert (kept["species_code"] == -1).sum() > 9000
     assert kept["image"].str.contains(r"tables/[A-Z]\w+/|^https?://").all()
+
+
+def test_labels_that_were_all_picked_promise_nothing_and_say_why(squares, quick):
+    model = keyout.train(squares.with_columns(reviewed_as=pl.lit("group")), **quick)
+    assert "picked by doubt" in model.estimate["warnings"][0]

@@ -9,6 +9,7 @@ from keyout.arrays import Bools
 from keyout.auditing.evidence import DOUBTFUL, Evidence
 from keyout.auditing.finding import NO_PHOTO, Finding
 from keyout.data.labels import Target
+from keyout.data.lineages import deepest
 from keyout.data.taxonomy import BLANK
 from keyout.errors import listing
 from keyout.heads.shares import Shares, by_trait
@@ -31,7 +32,7 @@ def doubtful_labels(
     example = dict(zip(target.tips[clearest].tolist(), clearest.tolist(), strict=True))
     for row in rows[np.argsort(evidence.log_p[rows], kind="stable")].tolist():
         own, rival = float(np.exp(evidence.log_p[row])), int(evidence.rival[row])
-        current = next(filter(None, reversed(taxonomy.tips[target.tips[row]])))
+        current = deepest(taxonomy.tips[target.tips[row]])
         said = f"{own:.2%}" if own >= 1e-4 else "under 0.01%"
         yield Finding(
             row=row,

@@ -7,6 +7,8 @@ import numpy as np
 from keyout.arrays import Bools, Floats
 from keyout.auditing.finding import Finding
 from keyout.data.corrections import REMOVE
+from keyout.data.lineages import deepest
+from keyout.data.splits import PICKED, TRAIN
 from keyout.data.taxonomy import BLANK
 from keyout.decide.promise import outlier_fence
 from keyout.training.preparation import Prepared
@@ -17,49 +19,29 @@ def duplicates(prepared: Prepared, log_p: Floats) -> Iterator[Finding]:
 
     The frames of one observation are meant to be alike, so only identical ones are listed.
     """
-    dataset, digests, copies = (
-        prepared.dataset,
-        prepared.photos.digests,
-        prepared.material.grouping.copies,
-    )
-    targets, splits, observations = (
-        prepared.labels.targets,
-        dataset.index["split"],
-        dataset.observations,
-    )
-    order, lineages = np.argsort(copies, kind="stable"), dataset.lineages
+    dataset, targets, digests = prepared.dataset, prepared.labels.targets, prepared.photos.digests
+    copies, observations = prepared.material.grouping.copies, dataset.observations
+    tips = targets[0].tips if targets else np.zeros(len(dataset), np.int64)
+    names = list(map(deepest, dataset.lineages))
+    splits = dataset.index["split"].replace(dict.fromkeys(("", PICKED), TRAIN))
+    order = np.argsort(copies, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(copies[order])) + 1):
         if len(rows) < 2:
             continue
-        clash = bool(targets) and len(set(targets[0].tips[rows]) - {BLANK}) > 1
-        labelled = rows[targets[0].tips[rows] != BLANK] if targets else rows
-        kept = int(
-            rows[np.nan_to_num(log_p[rows], nan=-1e9).argmax()] if clash else [*labelled, *rows][0]
-        )
+        kept = int(rows[np.argmax(tips[rows] != BLANK)])
+        if len(set(tips[rows]) - {BLANK}) > 1:
+            kept = int(rows[np.nan_to_num(log_p[rows], nan=-1e9).argmax()])
         for row in rows[rows != kept].tolist():
-            current = next(filter(None, reversed(lineages[row])), "")
             same = digests[row] == digests[kept]
             if observations[row] == observations[kept] and not same:
                 continue
-            suspicion, evidence = (
-                0.3,
-                "The same file as another" if same else "Nearly the same as another photo",
-            )
+            suspicion = 0.3
+            said = "The same file as another" if same else "Nearly the same as another photo"
             if splits[row] != splits[kept]:
-                suspicion, evidence = (
-                    0.8,
-                    f"{evidence}, across the splits {splits[kept] or 'train'} and "
-                    f"{splits[row] or 'train'}",
-                )
-            if clash and targets[0].tips[row] not in (BLANK, targets[0].tips[kept]):
-                one, other = (
-                    next(filter(None, reversed(targets[0].taxonomy.tips[targets[0].tips[r]])), "")
-                    for r in (row, kept)
-                )
-                suspicion, evidence = 1.0, f"{evidence}, but labelled {one} and not {other}"
-            yield Finding(
-                row, "duplicate", suspicion, f"{evidence}.", REMOVE, current=current, other=kept
-            )
+                suspicion, said = 0.8, f"{said}, across the splits {splits[kept]} and {splits[row]}"
+            if tips[row] not in (BLANK, tips[kept]):
+                suspicion, said = 1.0, f"{said}, but labelled {names[row]} and not {names[kept]}"
+            yield Finding(row, "duplicate", suspicion, f"{said}.", REMOVE, "", names[row], kept)
 
 
 def belong_nowhere(similarity: Floats) -> Bools:

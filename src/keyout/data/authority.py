@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from keyout.data.dataset import Dataset
 from keyout.data.details import COMMON_NAME, TAXON_KEY
-from keyout.data.lineages import Lineage
+from keyout.data.lineages import Lineage, deepest
 from keyout.data.names import MAIN_RANKS, is_outside, key, read_name
 from keyout.data.readers.darwin_core import DESCRIPTOR, Archive
 from keyout.data.readers.packages import Package
@@ -161,7 +161,7 @@ def _look_up(table: pl.DataFrame, names: set[str]) -> dict[str, list[_Taxon]]:
             for synonym in filter(None, map(_name, re.split("[;|]", row["synonyms"]))):
                 aliases[key(synonym)][taxon.lineage] = taxon
         for higher in _higher(taxon.lineage):
-            aliases[key(_last(higher))].setdefault(higher, _Taxon(higher))
+            aliases[key(deepest(higher))].setdefault(higher, _Taxon(higher))
     return {key(n): list((taxa.get(key(n)) or aliases.get(key(n), {})).values()) for n in names}
 
 
@@ -190,12 +190,8 @@ def _own_name(row: dict[str, str]) -> str:
     if len(species.split()) == 1 and row["genus"]:
         species = f"{row['genus']} {species}"
     written = row["name"].removesuffix(row["authorship"]) or species
-    return _name(written or _last(row[rank] for rank in MAIN_RANKS))
+    return _name(written or deepest(row[rank] for rank in MAIN_RANKS))
 
 
 def _name(written: str) -> str:
     return read_name(written).text
-
-
-def _last(names: Iterable[str]) -> str:
-    return next(filter(None, reversed(list(names))), "")

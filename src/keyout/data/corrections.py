@@ -10,7 +10,7 @@ import polars as pl
 
 from keyout.data.boxes import BOX_COLUMNS
 from keyout.data.dataset import Dataset
-from keyout.data.lineages import Lineage
+from keyout.data.lineages import Lineage, deepest
 from keyout.data.names import is_outside, key, read_name
 from keyout.data.sheets import heading, read_sheet
 from keyout.data.sources import identity, whole
@@ -42,7 +42,7 @@ def later_labels_win(dataset: Dataset) -> Dataset:
     }
     changed = {row: new for row, new in latest.items() if _differs(lineages[row], new)}
     examples = (
-        f"{dataset.index['image'][row]} ({_last(lineages[row]) or 'no label'} to {_last(new)})"
+        f"{dataset.index['image'][row]} ({deepest(lineages[row]) or 'no label'} to {deepest(new)})"
         for row, new in changed.items()
     )
     note = f"{len(repeats):,} photos are listed again in a later input"
@@ -85,7 +85,7 @@ def corrected(dataset: Dataset, path: Path) -> Dataset:
         elif value.casefold() == REMOVE:
             if kind == "duplicate":  # of one file that is listed twice, one row goes
                 left = [row for row in rows if row not in removed]
-                rows = ([r for r in left if _last(lineages[r]) == record["current"]] or left)[-1:]
+                rows = ([r for r in left if deepest(lineages[r]) == record["current"]] or left)[-1:]
             removed.update(rows)
         elif kind == "trait":
             cells[dataset.sheet.column(column, "corrections")] |= dict.fromkeys(rows, value)
@@ -197,24 +197,20 @@ def _by_name(dataset: Dataset) -> dict[str, Lineage]:
     for lineage in dict.fromkeys(reversed(dataset.lineages)):
         names = [read_name(label).text for label in lineage]
         for depth, name in enumerate(names):
-            parent = next(filter(None, reversed(names[:depth])), "unplaced")
+            parent = deepest(names[:depth]) or "unplaced"
             cut = (*lineage[: depth + 1], *[""] * (len(names) - depth - 1))
             known |= dict.fromkeys((key(name), key(f"{name} ({parent})")), cut) if name else {}
     return known
 
 
-def _last(lineage: Lineage) -> str:
-    return next(filter(None, reversed(lineage)), "")
-
-
 def _merged(old: Lineage, new: Lineage) -> Lineage:
     """A later row that repeats the deepest name need not repeat the ranks above it."""
-    same = _key(_last(old)) == _key(_last(new))
+    same = _key(deepest(old)) == _key(deepest(new))
     return tuple(b or a for a, b in zip(old, new, strict=True)) if same else new
 
 
 def _differs(old: Lineage, new: Lineage) -> bool:
-    pairs = (*zip(old, new, strict=True), (_last(old), _last(new)))
+    pairs = (*zip(old, new, strict=True), (deepest(old), deepest(new)))
     return not any(old) or any(a and _key(a) != _key(b) for a, b in pairs)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from keyout.arrays import Bools, Ints
 from keyout.data.dataset import Dataset
-from keyout.data.lineages import Lineage, Tidied, tidy
+from keyout.data.lineages import Lineage, Tidied, deepest, tidy
 from keyout.data.names import is_outside, mixes_ranks, mostly_binomials
 from keyout.data.sheets import heading
 from keyout.data.taxonomy import BLANK, Taxonomy
@@ -132,7 +132,7 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
         if max(taxon.taxonomy.counts.values()) > 1:
             targets.append(taxon)
         else:
-            only = next(filter(None, reversed(taxon.taxonomy.tips[-1])))
+            only = deepest(taxon.taxonomy.tips[-1])
         if only and not traits.names:
             raise KeyoutError(
                 f"Every photo is labelled {only}. Add photos of a second class, or name a "

@@ -1,7 +1,7 @@
 """Turn columns of labels into lineages that agree with each other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from keyout.data.names import (
@@ -29,6 +29,11 @@ class Tidied:
 
     lineages: list[Lineage]
     notes: list[str]
+
+
+def deepest(names: Iterable[str]) -> str:
+    """The name at the lowest rank that has one; empty if none has."""
+    return next(filter(None, reversed(list(names))), "")
 
 
 def tidy(ranks: Sequence[str], rows: Sequence[Lineage]) -> Tidied:
@@ -140,7 +145,7 @@ def _settle(
                 notes.append(f"{name} is under both {kept} and {dropped}: kept under {kept}.")
             home_of[path] = home
         if len(homes) > 1:
-            parents = listing(next(filter(None, reversed(home)), "nothing") for home in homes)
+            parents = listing(deepest(home) or "nothing" for home in homes)
             notes.append(f"{name} names {len(homes)} different taxa, kept apart: under {parents}.")
         for row in rows:
             names[row][:depth] = home_of[tuple(names[row][:depth])]

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from keyout.arrays import Bools, Ints
-from keyout.data.lineages import Lineage
+from keyout.data.lineages import Lineage, deepest
 from keyout.data.names import is_outside, key
 
 BLANK = -1
@@ -63,9 +63,7 @@ class Taxonomy:
             uses = Counter(lineage[-1] for lineage in lineages)
             shown.append(
                 [
-                    f"{name} ({next(filter(None, reversed(above)), 'unplaced')})"
-                    if name and uses[name] > 1
-                    else name
+                    f"{name} ({deepest(above) or 'unplaced'})" if name and uses[name] > 1 else name
                     for *above, name in lineages
                 ]
             )

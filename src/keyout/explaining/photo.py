@@ -9,6 +9,7 @@ from PIL import Image
 
 from keyout.arrays import Floats, Ints, unit
 from keyout.data.dataset import Dataset
+from keyout.data.lineages import deepest
 from keyout.data.names import key, read_name
 from keyout.data.photos import Photo, within
 from keyout.data.sources import Source, UnreadablePhoto
@@ -92,7 +93,7 @@ class Library:
         found = []
         for place in np.argsort(-cosines)[:_NEIGHBOURS]:
             one = self.dataset.take(readable[[place]])
-            label = next(filter(None, reversed(one.lineages[0])), "")
+            label = deepest(one.lineages[0])
             found.append(
                 Neighbour(one.sources[0], one.index["image"][0], label, float(cosines[place]))
             )

@@ -137,7 +137,7 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
         if len(skipped) == len(dataset):
             raise KeyoutError(f"No photo could be read, {first}. Check the files.")
         say(f"Skipped {len(skipped):,} photos that could not be read, {first}.")
-        rows = np.flatnonzero(photos.readable)
+        rows: Ints = np.flatnonzero(photos.readable)
         dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
     copies: Ints = find_copies(photos.vectors, photos.sketches)
     test = None

@@ -82,9 +82,8 @@ def train_question(
     candidates = (_try(material, target, folds, r, priors) for r in recipes)
     best = min(candidates, key=lambda candidate: candidate.weighed.loss)
     recipe, reader = best.recipe, best.weighed.reader
-    if not len(
-        target.tips
-    ):  # the scores are the backbone's own log-odds, and nothing is known of its range
+    if not len(target.tips):
+        # The scores are the backbone's own log-odds, and no floor is known for the similarity.
         reader, best = replace(reader, temperature=1.0), replace(best, floor=-1.0)
     tried = run_trials(material, target, best.held, reader, best.floor, withhold)
     promise = Promise(
@@ -163,6 +162,11 @@ def _no_promise(material: Material, target: Target) -> str:
         return (
             "This model is made of descriptions alone, so its answers carry no promise until you "
             "run keyout calibrate on labelled photos."
+        )
+    if not np.any(material.roles.tested):
+        return (
+            "No promise is made, and the answer is always unknown: every label was picked by doubt "
+            "or given in bulk. Add other labelled photos, or those of a spot check."
         )
     cause = (
         f"each {rank} was photographed on one {occasion} only, so the model may have learnt the "
