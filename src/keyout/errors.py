@@ -38,9 +38,9 @@ def malformed(name: object, kind: str) -> Iterator[None]:
     """Turn whatever a parser raises into a message about the file."""
     try:
         yield
-    except KeyoutError:
+    except (KeyoutError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # each library fails in ways of its own
+    except BaseException as error:  # each library fails in its own way, those in Rust by a panic
         raise KeyoutError(
             f"{name} is damaged, or is not {kind} ({first_line(error)}). Get or save it again."
         ) from error

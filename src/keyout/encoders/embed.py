@@ -167,7 +167,7 @@ def embed_one(
 def _entry(encoder: Encoder, photo: Photo, cache: EmbeddingCache | None) -> bytes:
     key = _DECODING + encoder.key + photo.digest
     entry = cache.get(key) if cache else None
-    if entry is None:
+    if entry is None or len(entry) != SKETCH_SIDE**2 + 2 * encoder.spec.width:
         image = photo.pixels(encoder.fit)
         sketch = image.convert("L").resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX)
         entry = sketch.tobytes() + encoder(image).astype("<f2").tobytes()
