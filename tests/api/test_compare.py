@@ -39,7 +39,10 @@ def test_a_grid_runs_once_on_shared_folds_and_a_rerun_does_only_what_is_new(
 def test_losses_are_compared_on_flags(squares, quick):
     flags = squares.select("image", red=(pl.col("species") == "Rubra rubra").cast(pl.Int8))
     table = keyout.compare(flags, traits="red", loss="focal,dice", **quick)
-    assert sorted(table.select("method", "by").rows()) == [("dice", "map"), ("focal", "map")]
+    assert sorted(table.select("method", "by").rows()) == [
+        ("loss=dice", "map"),
+        ("loss=focal", "map"),
+    ]
     assert table["map"].min() > 0.9
 
 

@@ -150,7 +150,7 @@ def _likeness(vectors: dict[bool, dict[int, Floats]], items: list[Item]) -> tupl
         by_name[items[number].answer].append(vector - centre)
     runs = [unit(np.array(own)) for own in by_name.values() if len(own) > 1]
     pairs = [np.sum(own[1:] * own[:-1], axis=1) for own in runs]
-    return centre, float(np.quantile(np.concatenate(pairs), 0.5)) if len(
+    return centre, float(np.quantile(np.concatenate(pairs), 0.35)) if len(
         pairs
     ) > 2 else _USUAL_LIKENESS
 
