@@ -126,9 +126,9 @@ def test_descriptions_join_any_head_and_explain_its_answers(
 
 @pytest.mark.usefixtures("meaningful")
 def test_the_audit_finds_a_specimen_that_looks_as_the_other_class_is_described(
-    prompts, clip, squares
+    prompts, clip, tmp_path
 ):
-    table = farmed(squares)
+    table = farmed(tiny.squares(tmp_path / "photos", 420))  # fewer leave the head unsure of all
     table[1, "origin"] = "wild"
     found = keyout.audit(table, traits="origin", prompts=prompts, backbone=clip, folds=3)
     (own,) = found.filter(pl.col("evidence").str.contains("fit the description")).iter_rows(
