@@ -14,6 +14,9 @@ from keyout.errors import KeyoutError
 # These libraries report usage unless told not to before they are first imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the cores that the other
+# is working on. Sending them to sleep at once nearly halves the time of a fit.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
 
 if TYPE_CHECKING:
     from keyout.api.audit import audit

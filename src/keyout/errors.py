@@ -46,12 +46,17 @@ def malformed(name: object, kind: str) -> Iterator[None]:
         ) from error
 
 
+def is_full_gpu(error: RuntimeError) -> bool:
+    """Apple's GPUs have no exception of their own for running out of memory."""
+    return "out of memory" in str(error)
+
+
 @contextmanager
 def gpu_memory(remedy: str) -> Iterator[None]:
-    """Turn a full GPU into a message. Apple's raise no error of their own for it."""
+    """Turn a full GPU into a message."""
     try:
         yield
     except RuntimeError as error:
-        if "out of memory" not in str(error):
+        if not is_full_gpu(error):
             raise
         raise KeyoutError(f"The GPU has too little memory for this. {remedy}") from error

@@ -10,7 +10,8 @@ from typing import BinaryIO
 from keyout.errors import KeyoutError
 
 StrPath = str | os.PathLike[str]
-_DESCRIPTORS = ("datapackage.json", "meta.xml", "fetched.csv")
+CAMTRAP_DP, DARWIN_CORE, FETCHED = _DESCRIPTORS = "datapackage.json", "meta.xml", "fetched.csv"
+"""The files that make a folder a package. `keyout fetch` leaves the last with its photos."""
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Run an ONNX graph on the processor."""
 
 import os
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,30 +23,36 @@ def is_follower() -> bool:
 
 
 class Session:
-    """A loaded graph. Any number of threads may call it at once."""
+    """A graph, which is loaded when it is first run. Any number of threads may call it at once."""
 
     def __init__(self, graph: bytes) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # for builds that ignore ORT_DISABLE_TELEMETRY
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # one photo a core is faster than all cores on each
-        options.log_severity_level = 4  # errors reach the caller as exceptions
-        try:
-            self._session = onnxruntime.InferenceSession(
-                graph, options, ["CPUExecutionProvider"], enable_fallback=False
-            )
-        except Exception as error:  # its exceptions share no other base class
-            raise KeyoutError(
-                f"A graph of the model is damaged, or too new to run here ({first_line(error)}). "
-                "Copy the model again, or upgrade onnxruntime."
-            ) from error
-        with malformed("The model", "made by Keyout"):
-            self.inputs: list[str] = [item.name for item in self._session.get_inputs()]
-            self.outputs: list[str] = [item.name for item in self._session.get_outputs()]
+        self._graph, self._loading = graph, threading.Lock()
+        self._loaded: Any = None
 
     def __call__(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         """Run the graph on those of `arrays` that it takes."""
+        with self._loading:
+            session = self._loaded = self._loaded or _load(self._graph)
         with malformed("The model", "made by Keyout"):
-            results = self._session.run(None, {name: arrays[name] for name in self.inputs})
-        return dict(zip(self.outputs, results, strict=True))
+            results = session.run(
+                None, {own.name: arrays[own.name] for own in session.get_inputs()}
+            )
+            return {own.name: it for own, it in zip(session.get_outputs(), results, strict=True)}
+
+
+def _load(graph: bytes) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for builds that ignore ORT_DISABLE_TELEMETRY
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # one photo a core is faster than all cores on each
+    options.log_severity_level = 4  # errors reach the caller as exceptions
+    try:
+        return onnxruntime.InferenceSession(
+            graph, options, ["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # its exceptions share no other base class
+        raise KeyoutError(
+            f"A graph of the model is damaged, or too new to run here ({first_line(error)}). "
+            "Copy the model again, or upgrade onnxruntime."
+        ) from error

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from PIL import ExifTags, Image
 
-from keyout.data import sheets
+from keyout.data import limits
 from keyout.data.labelling import read_labelled
 from keyout.data.labels import read_labels
 from keyout.data.listing import as_table
@@ -260,7 +260,7 @@ def test_what_is_past_a_limit_is_refused_from_its_size_alone(table, tmp_path, mo
         table.write_excel(book, "one")
         book.get_worksheet_by_name("one").write("XFD1048576", "stray")
     table.write_parquet(tmp_path / "t.parquet")
-    monkeypatch.setattr(sheets, "MAX_CELLS", 10)
+    monkeypatch.setattr(limits, "MAX_CELLS", 10)
     for name in ("t.xlsx", "t.parquet"):
         with pytest.raises(KeyoutError, match="limit of 10 cells"):
             load(tmp_path / name)

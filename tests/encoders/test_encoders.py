@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import sqlite3
+import tracemalloc
 from contextlib import closing
 
 import numpy as np
@@ -141,3 +142,15 @@ def test_shrunken_copies_are_grouped_with_their_originals_and_nothing_else_is(mo
     photos = Embeddings.of(embed(model.parts.encoders, sources), len(sources), 1536)
     copies = find_copies(unit(photos.vectors), photos.sketches)
     assert copies.tolist() == [*range(len(labelled)), *range(0, len(labelled), 30)]
+
+
+def test_thousands_of_like_frames_are_grouped_in_little_memory():
+    rng = np.random.default_rng(0)
+    trap = np.arange(9000) % 2
+    sketches = rng.integers(256, size=(2, 144), dtype=np.uint8)[trap]
+    vectors = rng.standard_normal((2, 16), np.float32)[trap]
+    tracemalloc.start()
+    copies, peak = find_copies(vectors, sketches), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(copies, trap)
+    assert peak < 600e6  # every pair at once would take gigabytes

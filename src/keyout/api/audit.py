@@ -1,6 +1,5 @@
 """`keyout.audit`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from keyout.data.readers import Inputs, flatten
 from keyout.errors import KeyoutError
 from keyout.files import StrPath, check_output
 from keyout.output.tables import write_table
-from keyout.training.material import Roles
 from keyout.training.preparation import Prepared, Settings, prepare
 
 
@@ -38,7 +36,6 @@ def audit(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.
         check_output(path, [*settings.files, *inputs])
     dataset = read_labelled(inputs, settings.layout, settings.training.corrections)
     prepared = prepare(dataset, settings, splits=False)
-    prepared = replace(prepared, material=replace(prepared.material, roles=Roles()))  # judge all
     findings = sorted(find_all(prepared), key=lambda finding: -finding.suspicion)
     table = as_table(findings, prepared.dataset)
     if output:

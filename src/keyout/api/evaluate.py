@@ -1,6 +1,7 @@
 """`keyout.evaluate`"""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -47,12 +48,13 @@ def evaluate(
     if output:
         if len(paths) > 1:
             raise KeyoutError("A report is of one model. Give one, or leave out --output.")
-        check_output(output, [*paths, answering.checklist, *inputs])
+        check_output(output, [*paths, answering.checklist, *layout.files, *inputs])
     results, judgements, deepest = {}, {}, {}
+    read = cache(partial(read_labelled, inputs))
     for number, path in enumerate(paths, start=1):
         loaded = load(path).on(running)
         name = f"model {number}" if isinstance(path, Model) else str(path)
-        dataset = read_labelled(inputs, loaded.reading(layout))
+        dataset = read(loaded.reading(layout))
         if by:
             dataset.column(by, "by")
         dials = loaded.engine.dials(answering)

@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from keyout.api.load import load
 from keyout.data.readers import Inputs, flatten, is_photo, read
 from keyout.encoders.embed import embed_all
 from keyout.errors import KeyoutError
-from keyout.explaining.photo import Explainer, Explanation, Library
+from keyout.explaining.explanation import Explanation
+from keyout.explaining.neighbours import Library
+from keyout.explaining.photo import Explainer
 from keyout.files import StrPath, check_output
 from keyout.model.identifier import Model
 from keyout.options import Answering, Explaining, Layout, take_all
@@ -46,10 +47,8 @@ def explain(
     loaded, inputs = load(model), flatten(inputs)
     if output:
         check_output(output, [model, answering.checklist, *layout.files, *inputs, *flatten(data)])
-    explainer, layout = (
-        Explainer(loaded, answering, explaining, layout.dates),
-        loaded.reading(layout),
-    )
+    explainer = Explainer(loaded, answering, explaining, layout.dates)
+    layout = loaded.reading(layout)
     if not (explaining.each or all(map(is_photo, inputs))):
         if explaining != Explaining() or data is not None:
             raise KeyoutError(
@@ -59,16 +58,15 @@ def explain(
     dataset = read(inputs, layout)
     if len(dataset) > _MOST:
         raise KeyoutError(f"That is {len(dataset):,} photos, and a page holds {_MOST}. Give fewer.")
-    alone = replace(dataset, index=dataset.index.with_columns(observation=pl.lit("")))
+    alone = dataset.each_alone()
     rows = track(np.arange(len(alone))[:, None], "Explaining", len(alone))
     explanations = [explainer(alone.take(row)) for row in rows]
     if flatten(data):
         encoders, running = loaded.parts.encoders, loaded.engine.running
         known = read(data, replace(layout, where=()))
         library = Library(known, embed_all(encoders, known.sources, running).vectors)
-        for own, vector in zip(
-            explanations, embed_all(encoders, alone.sources, running).vectors, strict=True
-        ):
+        vectors = embed_all(encoders, alone.sources, running).vectors
+        for own, vector in zip(explanations, vectors, strict=True):
             own.neighbours.extend(library.nearest(vector))
     if output:
         from keyout.report.explanation import write_explanations

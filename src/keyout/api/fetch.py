@@ -10,10 +10,10 @@ from keyout.data.download import download_all
 from keyout.data.labelling import unmixed
 from keyout.data.listing import as_table
 from keyout.data.readers import Inputs, flatten, read
-from keyout.data.readers.paths import FETCHED, download_name, downloads_for, is_link, is_there
-from keyout.data.sheets import read_sheet
+from keyout.data.readers.paths import download_name, downloads_for, is_link, is_there
+from keyout.data.sheet_files import read_sheet
 from keyout.errors import KeyoutError
-from keyout.files import StrPath, check_output
+from keyout.files import FETCHED, StrPath, check_output
 from keyout.options import Fetching, Layout, take_all
 from keyout.output.tables import write_table
 from keyout.progress import say

@@ -47,12 +47,7 @@ def serve(
             if table.suffix.lower() != ".csv":
                 raise KeyoutError(f"The decisions go to a CSV file. End {table} in .csv.")
             check_output(table, [model, answering.checklist, *layout.files, *inputs])
-            queue, taxon = (
-                make_queue(loaded, inputs, layout, answering),
-                loaded.parts.manifest.taxon,
-            )
-            assert taxon
-            under_review = Review(queue, taxon.taxonomy, table)
+            under_review = Review(make_queue(loaded, inputs, layout, answering), table)
         service = Service(loaded, answering)
         # A first answer loads the graphs, and shows any fault in the options now.
         region = {answering.region: ""} if answering.region else {}

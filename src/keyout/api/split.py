@@ -50,10 +50,8 @@ def split(
     inputs, folder = flatten(data), Path(output or ".")
     for name in (*FILES.values(), MAPPINGS) if output else ():
         check_output(folder / name, [*layout.files, *inputs])
-    dataset, training = (
-        read_labelled(inputs, layout, present=False),
-        Training(traits=splitting.traits),
-    )
+    dataset = read_labelled(inputs, layout, present=False)
+    training = Training(traits=splitting.traits)
     labels = read_labels(dataset, layout, training)
     for note in (*dataset.notes, *labels.describe()):
         say(note)

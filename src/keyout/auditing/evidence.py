@@ -49,12 +49,8 @@ def weigh_labels(material: Material, target: Target) -> Evidence:
     trusted |= ~np.isin(target.tips, target.tips[trusted])
     second = _cross_validate(material, target, trusted)
     judged = ~np.isnan(second.log_p)
-    return Evidence(
-        *(
-            np.where(judged, *own)
-            for own in zip(vars(second).values(), vars(first).values(), strict=True)
-        )
-    )
+    pairs = zip(vars(second).values(), vars(first).values(), strict=True)
+    return Evidence(*(np.where(judged, *pair) for pair in pairs))
 
 
 def _cross_validate(material: Material, target: Target, trusted: Bools) -> Evidence:
@@ -62,36 +58,26 @@ def _cross_validate(material: Material, target: Target, trusted: Bools) -> Evide
     rivals = min(_RIVALS, len(taxonomy.tips))
     scores, rival = np.full((count, 1 + rivals), np.nan), np.zeros(count, np.int64)
     similarity = np.full(count, np.nan)
+    x, recipe = material.vectors, Recipe(seed=material.training.seed)
     folds = material.plain_folds(target.tips, material.method.folds if count < _MANY_PHOTOS else 4)
     for fold in track(folds, f"Checking each {taxonomy.ranks[-1]}", len(folds)):
-        train, x = fold.train[trusted[fold.train]], material.vectors
-        if not len(train):
+        if not len(train := fold.train[trusted[fold.train]]):
             continue
-        classifier = Classifier.fit(
-            x[train],
-            x[train, :0],
-            target.tips[train],
-            taxonomy,
-            Recipe(seed=material.training.seed),
-        )
+        classifier = Classifier.fit(x[train], x[train, :0], target.tips[train], taxonomy, recipe)
         # An empty frame is judged apart from the animal of its event.
-        for batch in batches(
-            2 * material.observations[fold.test] + taxonomy.outside[target.tips[fold.test]]
-        ):
+        units = 2 * material.observations[fold.test] + taxonomy.outside[target.tips[fold.test]]
+        for batch in batches(units):
             rows = fold.test[batch.rows]
             found, nearness = classifier(x[rows], x[rows, :0])
             found = (shares(batch.members) @ found)[batch.owners]
             similarity[rows] = nearness[:, NEARNESS.index("similarity")]
-            for place, (row, (first, last)) in enumerate(
-                zip(rows, taxonomy.spans[target.tips[rows]], strict=True)
-            ):
-                scores[row, 0] = found[place, first:last].max()
-                found[place, first:last] = NEVER
+            for own, row in zip(found, rows, strict=True):
+                span = slice(*taxonomy.spans[target.tips[row]])
+                scores[row, 0] = own[span].max()
+                own[span] = NEVER
             found[:, ~taxonomy.named[-1]] = NEVER
-            scores[rows, 1:], rival[rows] = (
-                np.partition(found, -rivals, axis=1)[:, -rivals:],
-                found.argmax(axis=1),
-            )
+            rival[rows] = found.argmax(axis=1)
+            scores[rows, 1:] = np.partition(found, -rivals, axis=1)[:, -rivals:]
     judged = (scores[:, 0] > NEVER / 2) & (target.tips != BLANK)
     log_p, rival_p = np.full((2, count), np.nan)
     if judged.any():

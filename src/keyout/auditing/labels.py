@@ -89,17 +89,11 @@ def odd_for_the_species(prepared: Prepared) -> Iterator[Finding]:
             tallies[taxon.tips[row]][values[row]] += 1
         for row in (row for row in rows.tolist() if values[row]):
             tally = tallies[taxon.tips[row]]
-            (usual, count), name = (
-                tally.most_common(1)[0],
-                taxon.taxonomy.names[-1][taxon.tips[row]],
-            )
-            if values[row] != usual and count >= max(
-                _FEWEST_FELLOWS, _CONSTANT * (tally.total() - 1)
-            ):
-                evidence = (
-                    f"Its {trait} is {values[row]}, but {usual} in {count} other "
-                    f"specimens of {name}."
-                )
+            usual, count = tally.most_common(1)[0]
+            needed = max(_FEWEST_FELLOWS, _CONSTANT * (tally.total() - 1))
+            if values[row] != usual and count >= needed:
+                others = f"{count} other specimens of {taxon.taxonomy.names[-1][taxon.tips[row]]}"
+                evidence = f"Its {trait} is {values[row]}, but {usual} in {others}."
                 yield Finding(row, "trait", 0.6, evidence, column=trait, current=values[row])
 
 

@@ -23,7 +23,10 @@ def misspellings(prepared: Prepared, target: Target, evidence: Evidence) -> Iter
     """Names one slip of the finger apart. Some real ones are, so the photos must agree too."""
     taxonomy = target.taxonomy
     guessed = taxonomy.taxa[np.where(evidence.log_p > np.log(0.5), target.tips, evidence.rival)]
+    kind = "trait" if taxonomy.is_trait else "spelling"
     for depth, (rank, names) in enumerate(zip(taxonomy.ranks, taxonomy.names, strict=True)):
+        if not (taxonomy.is_trait or rank in prepared.dataset.ranks):
+            continue  # a genus that was taken from the species' names has no cell to mend
         taxa = target.taxa[:, depth]
         counts = np.bincount(taxa[taxa != BLANK], minlength=len(names))
         for pair in sorted(_one_slip_apart(names)):
@@ -35,19 +38,10 @@ def misspellings(prepared: Prepared, target: Target, evidence: Evidence) -> Iter
                 f"{names[commoner]} ({counts[commoner]}), "
             )
             said += "and the photos look alike." if alike else "but the photos differ."
-            for row in rows.tolist() if alike else rows[:1].tolist():
-                proposed, other = names[commoner] if alike else "", int(np.argmax(taxa == commoner))
-                kind = (
-                    "trait"
-                    if taxonomy.is_trait
-                    else "spelling"
-                    if rank in prepared.dataset.ranks
-                    else ""
-                )
-                if kind:
-                    yield Finding(
-                        row, kind, 0.95 if alike else 0.2, said, proposed, rank, names[rarer], other
-                    )
+            proposed, other = names[commoner] if alike else "", int(np.argmax(taxa == commoner))
+            suspicion, listed = (0.95, rows) if alike else (0.2, rows[:1])
+            for row in listed.tolist():
+                yield Finding(row, kind, suspicion, said, proposed, rank, names[rarer], other)
 
 
 def conflicts(prepared: Prepared, target: Target) -> Iterator[Finding]:

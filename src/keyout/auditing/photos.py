@@ -19,7 +19,7 @@ def duplicates(prepared: Prepared, log_p: Floats) -> Iterator[Finding]:
 
     The frames of one observation are meant to be alike, so only identical ones are listed.
     """
-    dataset, targets, digests = prepared.dataset, prepared.labels.targets, prepared.photos.digests
+    dataset, targets, digests = prepared.dataset, prepared.labels.targets, prepared.digests
     copies, observations = prepared.material.grouping.copies, dataset.observations
     tips = targets[0].tips if targets else np.zeros(len(dataset), np.int64)
     names = list(map(deepest, dataset.lineages))

@@ -11,7 +11,7 @@ from keyout.cli.app import Answering, Exporting, Json, Layout, Output, Serving, 
 def serve(
     model: Path,
     /,
-    *,
+    *more: str,
     review: tuple[str, ...] = (),
     output: Output = None,
     serving: Serving = None,
@@ -22,10 +22,11 @@ def serve(
 
     Args:
         model: The model file.
+        more: Further inputs to review, such as the boxes for --crop.
         review: Photos, or a table of answers or of an audit, to go through.
         output: The table for the review's decisions, by default reviewed.csv.
     """
-    keyout.serve(model, review=review, output=output, **given(serving, layout, answering))
+    keyout.serve(model, review=(*review, *more), output=output, **given(serving, layout, answering))
 
 
 @app.command(sort_key=11)

@@ -15,8 +15,8 @@ from keyout.model.identifier import Identified
 from keyout.report.words import percent
 
 if TYPE_CHECKING:
+    from keyout.explaining.explanation import Explanation
     from keyout.explaining.overview import Overview
-    from keyout.explaining.photo import Explanation
 
 
 def show_figures(figures: dict[str, Any], title: str, as_json: bool, files: dict[str, str]) -> None:
@@ -113,15 +113,8 @@ def show_explained(
     """Print each photo's answer, or a set's background check."""
     if isinstance(found, list):
         if as_json:
-            return print(
-                json.dumps(
-                    {
-                        "answers": [own.answer for own in found],
-                        "shares": [own.shares for own in found],
-                    }
-                    | files
-                )
-            )
+            answers, shares = [own.answer for own in found], [own.shares for own in found]
+            return print(json.dumps({"answers": answers, "shares": shares} | files))
         show_answers(pl.DataFrame([own.answer for own in found]), as_json)
     else:
         check = {name: own for name, own in vars(found.background).items() if name != "examples"}

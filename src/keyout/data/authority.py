@@ -12,10 +12,12 @@ from keyout.data.dataset import Dataset
 from keyout.data.details import COMMON_NAME, TAXON_KEY
 from keyout.data.lineages import Lineage, deepest
 from keyout.data.names import MAIN_RANKS, is_outside, key, read_name
-from keyout.data.readers.darwin_core import DESCRIPTOR, Archive
+from keyout.data.readers.darwin_core import Archive
 from keyout.data.readers.packages import Package
-from keyout.data.sheets import Sheet, read_sheet
+from keyout.data.sheet_files import read_sheet
+from keyout.data.sheets import Sheet
 from keyout.errors import KeyoutError, listing
+from keyout.files import DARWIN_CORE
 
 _TERMS = {
     "id": ("taxonID", "id", *TAXON_KEY),
@@ -114,8 +116,8 @@ def _choose(taxa: list[_Taxon], labels: Lineage, sure: Counter[str]) -> _Taxon |
 
 
 def _read(path: Path) -> pl.DataFrame:
-    if path.is_dir() or path.suffix.lower() == ".zip" or path.name == DESCRIPTOR:
-        taxa = Archive.open(Package.open(path.parent if path.name == DESCRIPTOR else path)).table(
+    if path.is_dir() or path.suffix.lower() == ".zip" or path.name == DARWIN_CORE:
+        taxa = Archive.open(Package.open(path.parent if path.name == DARWIN_CORE else path)).table(
             "Taxon"
         )
         if taxa is None:

@@ -10,7 +10,8 @@ import numpy as np
 from keyout.arrays import Bools, Ints
 from keyout.data.dataset import Dataset
 from keyout.data.names import key, read_name
-from keyout.data.sheets import Sheet, heading, read_sheet, read_text
+from keyout.data.sheet_files import read_sheet, read_text
+from keyout.data.sheets import Sheet, heading
 from keyout.data.taxonomy import Taxonomy
 from keyout.data.traits import FLAGS
 from keyout.errors import KeyoutError, listing

@@ -11,8 +11,9 @@ import polars as pl
 from keyout.data.boxes import BOX_COLUMNS
 from keyout.data.dataset import Dataset
 from keyout.data.lineages import Lineage, deepest
-from keyout.data.names import is_outside, key, read_name
-from keyout.data.sheets import heading, read_sheet
+from keyout.data.names import is_outside, key, label_key, read_name
+from keyout.data.sheet_files import read_sheet
+from keyout.data.sheets import heading
 from keyout.data.sources import identity, whole
 from keyout.data.splits import PICKED
 from keyout.data.values import read_numbers
@@ -205,14 +206,10 @@ def _by_name(dataset: Dataset) -> dict[str, Lineage]:
 
 def _merged(old: Lineage, new: Lineage) -> Lineage:
     """A later row that repeats the deepest name need not repeat the ranks above it."""
-    same = _key(deepest(old)) == _key(deepest(new))
+    same = label_key(deepest(old)) == label_key(deepest(new))
     return tuple(b or a for a, b in zip(old, new, strict=True)) if same else new
 
 
 def _differs(old: Lineage, new: Lineage) -> bool:
     pairs = (*zip(old, new, strict=True), (deepest(old), deepest(new)))
-    return not any(old) or any(a and _key(a) != _key(b) for a, b in pairs)
-
-
-def _key(label: str) -> str:
-    return key(read_name(label).text or label)
+    return not any(old) or any(a and label_key(a) != label_key(b) for a, b in pairs)

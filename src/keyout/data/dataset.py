@@ -99,6 +99,10 @@ class Dataset:
         """Each photo that has one of the `problems` [n], with that problem."""
         return [(self.index["image"][row], why) for row, why in enumerate(problems) if why]
 
+    def each_alone(self) -> "Dataset":
+        """The same rows, each an observation of its own."""
+        return replace(self, index=self.index.with_columns(observation=pl.lit("")))
+
     def take(self, rows: Ints) -> "Dataset":
         """These rows alone, as they are."""
         labels, cells = (

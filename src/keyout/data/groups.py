@@ -77,23 +77,28 @@ def find_copies(vectors: Floats, sketches: Ints) -> Ints:
         for start in range(0, len(order), _WINDOW):
             rows, near = order[start : start + _WINDOW], order[start : start + 2 * _WINDOW]
             outlines = np.triu(looks[rows] @ looks[near].T, 1)
-            suspects = (outlines > _VARIANT[0]).any(axis=1)
+            suspects = np.flatnonzero((outlines > _VARIANT[0]).any(axis=1))
+            if not len(suspects):
+                continue
             rows, outlines = rows[suspects], outlines[suspects]
             contents = unit(vectors[rows]) @ unit(vectors[near]).T
             alike = [(outlines > a) & (contents > b) for a, b in (_COPY, _VARIANT)]
             first, second = np.nonzero(np.logical_or(*alike))
-            pairs.append(np.stack([rows[first], near[second]]))
+            # A trap's empty frames are all alike, so the pairs are thinned to a link for each.
+            local = _components(np.stack([suspects[first], second]), len(near))
+            pairs.append(near[_links(local)])
     return _components(np.concatenate(pairs, axis=1), len(looks))
 
 
 def join(*numberings: Ints) -> Ints:
     """[n]: the finest numbering that keeps together whatever any of these does."""
-    rows = np.arange(len(numberings[0]))
-    links = []
-    for numbering in numberings:
-        _, first, inverse = np.unique(numbering, return_index=True, return_inverse=True)
-        links.append(np.stack([rows, first[inverse]]))
-    return _components(np.concatenate(links, axis=1), len(rows))
+    return _components(np.hstack([_links(own) for own in numberings]), len(numberings[0]))
+
+
+def _links(numbering: Ints) -> Ints:
+    """[2, n]: each row, and the first row that has its number."""
+    _, first, inverse = np.unique(numbering, return_index=True, return_inverse=True)
+    return np.stack([np.arange(len(numbering)), first[inverse]])
 
 
 def _components(pairs: Ints, count: int) -> Ints:

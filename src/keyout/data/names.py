@@ -78,6 +78,11 @@ def key(name: str) -> str:
     return " ".join(name.replace("_", " ").split()).casefold()
 
 
+def label_key(label: str) -> str:
+    """The `key` of the name in a label; of the label itself, if it names nothing."""
+    return key(read_name(label).text or label)
+
+
 def is_outside(name: str) -> bool:
     """Whether a label says that the photo holds no taxon, as most of a camera trap's do."""
     return name.strip().casefold() in ("blank", "empty", "human", "vehicle")

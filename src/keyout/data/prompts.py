@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keyout.data.sheets import read_sheet, read_text
+from keyout.data.sheet_files import read_sheet, read_text
 from keyout.errors import KeyoutError, malformed
 
 _WHOLE = "appearance"

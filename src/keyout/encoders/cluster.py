@@ -82,9 +82,8 @@ def _run(ray: Any, encoders: Any, sources: Sequence[Source]) -> Iterator[bytes]:
             yield from batch["photo"]
     except ray.exceptions.RayError as error:
         raise KeyoutError(
-            f"The Ray cluster failed ({str(error).strip().splitlines()[-1]}). "
-            "Check that every node "
-            "has Keyout installed. The same command carries on from here."
+            f"The Ray cluster failed ({str(error).strip().splitlines()[-1]}). Check that every "
+            "node has Keyout installed. The same command carries on from here."
         ) from error
 
 

@@ -164,8 +164,13 @@ def embed_one(
     return Embedded(embedding, entries[0][:cut], photo.digest, capture)
 
 
+def entry_key(encoder: Encoder, photo: Photo) -> bytes:
+    """Where the cache keeps a photo's sketch, followed by its embedding in half precision."""
+    return _DECODING + encoder.key + photo.digest
+
+
 def _entry(encoder: Encoder, photo: Photo, cache: EmbeddingCache | None) -> bytes:
-    key = _DECODING + encoder.key + photo.digest
+    key = entry_key(encoder, photo)
     entry = cache.get(key) if cache else None
     if entry is None or len(entry) != SKETCH_SIDE**2 + 2 * encoder.spec.width:
         image = photo.pixels(encoder.fit)

@@ -88,7 +88,7 @@ class Encoder:
 
     @cached_property
     def session(self) -> Session:
-        """The loaded graph."""
+        """The graph, ready to run."""
         return Session(self.graph)
 
     def fit(self, _: Size) -> Size:

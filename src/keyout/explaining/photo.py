@@ -1,23 +1,23 @@
 """Explain the answer for one photo."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from keyout.arrays import Floats, Ints, unit
+from keyout.arrays import Floats, Ints
 from keyout.data.dataset import Dataset
-from keyout.data.lineages import deepest
 from keyout.data.names import key, read_name
 from keyout.data.photos import Photo, within
-from keyout.data.sources import Source, UnreadablePhoto
+from keyout.data.sources import UnreadablePhoto
 from keyout.data.taxonomy import Taxonomy
 from keyout.decide.answer import Dials
 from keyout.decide.verdict import Verdict
 from keyout.encoders.embed import Embedded
 from keyout.errors import KeyoutError
+from keyout.explaining.explanation import Explanation, WhatIf
 from keyout.explaining.heat import Views, box_mask, embed_hidden, hide
 from keyout.explaining.words import Words
 from keyout.heads.shares import by_trait
@@ -27,77 +27,7 @@ from keyout.model.identifier import Model
 from keyout.options import Answering, Explaining
 
 _SHOWN = 640
-_NEIGHBOURS, _FLAGS, _DESCRIPTIONS = 6, 3, 16
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    """A training photo that is like the one explained."""
-
-    source: Source
-    image: str
-    label: str
-    similarity: float
-
-
-@dataclass(frozen=True)
-class WhatIf:
-    """The probability of the `subject` before and after a `change`, and the best guess after it."""
-
-    change: str
-    subject: str
-    before: float
-    after: float
-    best: str
-    photo: Image.Image | None = None
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """Why a photo got its answer.
-
-    Attributes:
-        answer: Its row of `identify`'s answers.
-        maps: By caption, arrays [down, across] over the whole `photo`. High values speak for.
-        text_maps: The same for each description and text; `eclip_maps` has those by Grad-ECLIP.
-        contest: The best guess and the runner-up among the described classes.
-        shares: The log-odds that each trait adds for the first of those against the second.
-        context: The best guess's probability with each column of context left out.
-    """
-
-    image: str
-    photo: Image.Image
-    answer: dict[str, Any]
-    maps: dict[str, Floats]
-    text_maps: dict[str, Floats] = field(default_factory=dict)
-    eclip_maps: dict[str, Floats] = field(default_factory=dict)
-    contest: tuple[str, ...] = ()
-    shares: dict[str, float] = field(default_factory=dict)
-    context: list[WhatIf] = field(default_factory=list)
-    what_ifs: list[WhatIf] = field(default_factory=list)
-    neighbours: list[Neighbour] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Library:
-    """The training photos, embedded."""
-
-    dataset: Dataset
-    vectors: Floats
-
-    def nearest(self, vector: Floats) -> list[Neighbour]:
-        """By the cosine about the photos' centre, which leaves out what all of them share."""
-        readable = np.flatnonzero(self.vectors.any(axis=1))
-        centre = self.vectors[readable].mean(axis=0)
-        cosines = unit(self.vectors[readable] - centre) @ unit(vector[None] - centre)[0]
-        found = []
-        for place in np.argsort(-cosines)[:_NEIGHBOURS]:
-            one = self.dataset.take(readable[[place]])
-            label = deepest(one.lineages[0])
-            found.append(
-                Neighbour(one.sources[0], one.index["image"][0], label, float(cosines[place]))
-            )
-        return found
+_FLAGS, _DESCRIPTIONS = 3, 16
 
 
 class Explainer:
@@ -134,10 +64,8 @@ class Explainer:
         explanation.context.extend(self._without_context(scores, decided))
         explanation.what_ifs.extend(self._hidden(photo, scores, decided))
         texts: dict[str, Floats] = {}
-        if self._explaining.text:
-            texts |= zip(
-                self._explaining.text, self._words.embed(self._explaining.text), strict=True
-            )
+        if asked := self._explaining.text:
+            texts |= zip(asked, self._words.embed(asked), strict=True)
         if self.manifest.wording:
             explanation, described = self._described(explanation, scores, decided)
             texts |= described
@@ -160,10 +88,8 @@ class Explainer:
 
     def _subjects(self, decided: Decided, arrays: dict[str, Any]) -> Iterator[tuple[str, Floats]]:
         """What there is to map, each with its score in every view."""
-        for index, (question, verdict) in enumerate(
-            zip(self.manifest.questions, decided.verdicts, strict=True)
-        ):
-            taxonomy = question.taxonomy
+        for index, verdict in enumerate(decided.verdicts):
+            taxonomy = self.manifest.questions[index].taxonomy
             depth, rivals = _contest(taxonomy, verdict)
             names, scores = [taxonomy.names[depth][taxon] for taxon in rivals], []
             for taxon in rivals:
@@ -254,6 +180,7 @@ def _contest(taxonomy: Taxonomy, verdict: Verdict) -> tuple[int, Ints]:
 
 
 def _ranked(taxonomy: Taxonomy, verdict: Verdict, depth: int) -> Ints:
+    # A running sum would round away the runner-up of a photo that is certain.
     p = np.add.reduceat(verdict.probabilities[0], taxonomy.bounds[depth][:-1])
     p = np.where(taxonomy.named[depth], p, -1)
     p[verdict.best[0, depth]] = 2

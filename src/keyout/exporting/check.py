@@ -53,7 +53,6 @@ def _example(column: ContextColumn) -> str:
 
 def _disagrees(name: str, exported: Any, own: Any) -> KeyoutError:
     return KeyoutError(
-        f"The export disagrees with the model on {name} ({str(exported)[:40]} "
-        f"against {str(own)[:40]}), "
-        "so it was not kept. Check the disk, and upgrade onnxruntime."
+        f"The export disagrees with the model on {name} ({str(exported)[:40]} against "
+        f"{str(own)[:40]}), so it was not kept. Check the disk, and upgrade onnxruntime."
     )

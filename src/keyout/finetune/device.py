@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from keyout.arrays import Ints
+from keyout.errors import is_full_gpu
 from keyout.progress import say
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ class Device:
             try:
                 return work()
             except RuntimeError as error:
-                if "out of memory" not in str(error) or self.piece == 1:
+                if not is_full_gpu(error) or self.piece == 1:
                     raise
             self.piece //= 2
             say(f"The GPU ran out of memory. Going on with {self.piece} photos at a time.")

@@ -11,7 +11,7 @@ from keyout.arrays import Floats, Ints, unit
 from keyout.data.labels import Labels
 from keyout.data.taxonomy import BLANK
 from keyout.heads.neural import fit_flags, flag_method
-from keyout.heads.space import class_means, fit_whitening
+from keyout.heads.space import class_means, fit_whitening, whiten
 from keyout.imbalance.losses import Loss, as_logits
 from keyout.options import Method
 
@@ -108,7 +108,7 @@ class Heads(nn.Module):
         if lessons.names:
             centre, whitening = fit_whitening(frozen, lessons.finest(rows))
             self.whitening.copy_(torch.from_numpy(np.triu(whitening)))
-            white = unit((frozen - centre) @ whitening)
+            white, _ = whiten(frozen, centre, whitening)
             for weights, own in zip(self.classes, lessons.classes[rows].T, strict=True):
                 present, classes = np.unique(own[own != BLANK], return_inverse=True)
                 if len(present):

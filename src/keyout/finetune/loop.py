@@ -1,20 +1,18 @@
 """The training loop: layer-wise rates, early stopping, and checkpoints that a rerun takes up."""
 
 import math
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
-from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from keyout.arrays import Floats, Ints
 from keyout.data.taxonomy import BLANK
 from keyout.errors import KeyoutError
-from keyout.files import replacing
+from keyout.finetune.checkpoint import Epoch, Position, read_checkpoint, write_checkpoint
 from keyout.finetune.device import Device
 from keyout.finetune.lessons import Heads, Lessons
 from keyout.finetune.plan import Plan
@@ -28,28 +26,6 @@ _WEIGHT_DECAY, _MOMENTUM, _CLIP = 0.05, 0.9, 1.0
 _SAVE_EVERY_STEPS = 200
 _DIVERGED = 4
 """A validation loss this many times the first one, and one more, will not come back."""
-
-
-@dataclass(frozen=True)
-class Epoch:
-    """How things stood after an epoch; the first of a run is before any. Losses are per photo."""
-
-    training_loss: float | None
-    validation_loss: float
-    accuracy: dict[str, float]
-
-
-@dataclass
-class _Position:
-    step: int = 0
-    summed_loss: float = 0.0
-    history: list[Epoch] = field(default_factory=list)
-
-    @property
-    def best(self) -> int:
-        """The epoch to keep. Tuning is judged against the frozen model later, so never the 0th."""
-        losses = [epoch.validation_loss for epoch in self.history[1:]]
-        return 1 + int(np.argmin(losses)) if losses else 0
 
 
 class Loop:
@@ -67,7 +43,7 @@ class Loop:
         self._network = nn.ModuleDict({"backbone": stages.backbone, "heads": self.heads})
         self._learning = [p for p in self._network.parameters() if p.requires_grad and p.numel()]
         self._optimiser = self._make_optimiser()
-        self._at, self._best = _Position(), self._state()
+        self._at, self._best = Position(), self._state()
 
     def run(self, checkpoint: Path) -> list[Epoch]:
         """Train, or carry on from `checkpoint`, and leave the network as at its best epoch."""
@@ -224,23 +200,10 @@ class Loop:
             return
         parts = {"now": self._state(), "best": self._best}
         parts |= {str(n): own for n, own in self._optimiser.state_dict()["state"].items()}
-        tensors = {
-            f"{part}/{n}": v.cpu().contiguous() for part in parts for n, v in parts[part].items()
-        }
-        position = {"position": TypeAdapter(_Position).dump_json(self._at).decode()}
-        with replacing(path) as stream:
-            stream.write(safetensors.torch.save(tensors, position))
+        write_checkpoint(path, self._at, parts)
 
     def _resume(self, path: Path) -> None:
-        parts: dict[str, dict[str, Tensor]] = {}
-        try:
-            with safetensors.safe_open(path, "pt") as stored:
-                at = TypeAdapter(_Position).validate_json(stored.metadata()["position"])
-                for key in stored.keys():  # noqa: SIM118 - it is no dictionary
-                    part, name = key.split("/", 1)
-                    parts.setdefault(part, {})[name] = stored.get_tensor(key).clone()
-        except (OSError, ValueError, safetensors.SafetensorError):
-            at = _Position()
+        at, parts = read_checkpoint(path)
         # Machines that were stopped between their writes would disagree, and start afresh.
         own = torch.tensor([len(at.history), at.step], device=self.device.where)
         differs = (self.device.total(own) != own * self.device.processes.num_processes).sum()

@@ -1,6 +1,5 @@
 """One backbone and one set of photos, ready to be tuned on any lessons."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +8,16 @@ from typing import Self
 from keyout.arrays import Floats
 from keyout.data.sources import Source
 from keyout.encoders.backbones import load_backbone, with_weights
-from keyout.encoders.cache import cache_folder, cache_key, trim_folders
+from keyout.encoders.cache import cache_folder, cache_key, remove, trim_folders
 from keyout.encoders.checkpoints import fetch
 from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.encoders.graphs import compile_encoder
 from keyout.encoders.store import encoder_key
 from keyout.errors import gpu_memory
+from keyout.finetune.checkpoint import Epoch
 from keyout.finetune.device import Device
 from keyout.finetune.lessons import Lessons
-from keyout.finetune.loop import Epoch, Loop
+from keyout.finetune.loop import Loop
 from keyout.finetune.plan import Plan
 from keyout.finetune.stages import Stages
 from keyout.finetune.views import Views
@@ -71,7 +71,7 @@ class Workshop:
         if failure is None:
             self._device.processes.wait_for_everyone()
             for folder in self._folders:
-                shutil.rmtree(folder, ignore_errors=True)
+                remove(folder)
 
     @gpu_memory("Choose a smaller backbone or size, or fewer blocks.")
     def tune(self, lessons: Lessons, plan: Plan) -> tuple[Network, Loop]:

@@ -9,7 +9,7 @@ from keyout.arrays import NEVER, Array, Floats, Ints, namespace, take, unit, wei
 from keyout.data.taxonomy import Taxonomy
 from keyout.heads.contract import Examples, FitHead, Head
 from keyout.heads.guide import Guide, Joined
-from keyout.heads.space import Space, class_means, fit_whitening
+from keyout.heads.space import Space, class_means, fit_whitening, whiten
 from keyout.options import Method
 
 _MODULES = {
@@ -115,8 +115,7 @@ def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:
     if not len(vague):
         return tips
     present, classes = np.unique(tips, return_inverse=True)
-    centre, whitening = fit_whitening(raw, classes)
-    white = unit((raw - centre) @ whitening)
+    white, _ = whiten(raw, *fit_whitening(raw, classes))
     means, sharpened = class_means(white, classes), tips.copy()
     order = np.argsort(tips, kind="stable")
     starts = np.searchsorted(tips[order], np.stack([vague, vague + 1]))

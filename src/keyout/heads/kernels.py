@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from keyout.arrays import Array, Floats, Ints, dot, namespace, run_sums, weights
 from keyout.errors import KeyoutError
@@ -60,8 +60,8 @@ def fit_discriminant(examples: Examples) -> Head:
     gram, classes = _gram(examples)
     gram[np.diag_indices_from(gram)] += _RIDGE
     targets = _RIDGE_SHARE * np.eye(examples.count, dtype=np.float32)[classes]
-    coefficients = solve(gram, targets, assume_a="pos", overwrite_a=True, check_finite=False)
-    return KernelHead(coefficients, 1.0)
+    factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)  # LAPACK goes by columns
+    return KernelHead(cho_solve(factor, targets, check_finite=False), 1.0)
 
 
 def fit_svm(examples: Examples) -> Head:

@@ -74,17 +74,16 @@ class Space:
     def fit(cls, raw: Floats, classes: Ints, seed: int) -> tuple["Space", Floats]:
         """The space for these photos, and the photos [n, width] whitened."""
         centre, whitening = fit_whitening(raw, classes)
-        white = (raw - centre) @ whitening
-        lengths = np.sqrt(np.einsum("ij,ij->i", white, white) + 1e-12)
-        white /= lengths[:, None]
+        white, lengths = whiten(raw, centre, whitening)
         means = class_means(white, classes)
+        directions = unit(means)
         remembered = _even_sample(classes, np.random.default_rng(seed))
         space = cls(
             centre=centre,
             whitening=whitening,
-            means=unit(means).T,
+            means=directions.T,
             lengths=np.linalg.norm(means, axis=1),
-            crowding=_crowding(unit(means)),
+            crowding=_crowding(directions),
             cohesion=_cohesion(means, np.bincount(classes)),
             remembered=remembered,
             memory=unit(raw[remembered]).T,
@@ -116,18 +115,29 @@ class Space:
 
 
 def fit_whitening(raw: Floats, classes: Ints) -> tuple[Floats, Floats]:
-    """The centre [width], and a matrix [width, width] that evens out the spread within classes."""
+    """The centre [width], and a triangle [width, width] that evens out the spread in classes."""
     from scipy.linalg import cholesky, lapack  # slow to import, and identifying never fits
 
-    centre = raw.mean(axis=0)
-    residuals = raw - class_means(raw, classes)[classes]
+    centre, residuals = raw.mean(axis=0), class_means(raw, classes)[classes]
+    residuals -= raw
     scatter = residuals.T @ residuals
     scatter /= max(np.trace(scatter) / len(centre), 1e-9)
     # With few photos beyond each class's first, the scatter shows few directions: trust it less.
     freedom = max(len(raw) - (classes.max() + 1), 1)
     scatter[np.diag_indices_from(scatter)] += _SHRINKAGE * max(1, len(centre) / freedom) ** 0.5
-    whitening, _ = lapack.strtri(cholesky(scatter, overwrite_a=True, check_finite=False))
+    whitening, _ = lapack.strtri(cholesky(scatter.T, overwrite_a=True, check_finite=False))
     return centre, whitening
+
+
+def whiten(raw: Floats, centre: Floats, whitening: Floats) -> tuple[Floats, Floats]:
+    """Photos [n, width] whitened and of length one, and their lengths [n] before that."""
+    from scipy.linalg.blas import strmm
+
+    # The matrix is triangular, which halves the work and lets it be done in place.
+    white = strmm(1.0, whitening, (raw - centre).T, trans_a=True, overwrite_b=True).T
+    lengths = np.sqrt(np.einsum("ij,ij->i", white, white) + 1e-12)
+    white /= lengths[:, None]
+    return white, lengths
 
 
 def class_means(x: Floats, classes: Ints) -> Floats:

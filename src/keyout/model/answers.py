@@ -1,7 +1,6 @@
 """Verdicts as the table that users get: one row a photo or an observation."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -92,9 +91,7 @@ def alternatives(
 
 def one_row_a_box(dataset: Dataset) -> Dataset:
     """Boxes are answered one by one, as two in a photo may hold different animals."""
-    if not dataset.cropped:
-        return dataset
-    return replace(dataset, index=dataset.index.with_columns(observation=pl.lit("")))
+    return dataset.each_alone() if dataset.cropped else dataset
 
 
 def carried_columns(dataset: Dataset, keep: Iterable[str]) -> pl.DataFrame:

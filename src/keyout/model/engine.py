@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -62,14 +61,8 @@ class Engine:
 
     def __init__(self, parts: Parts, running: Running) -> None:
         self.parts, self.running = parts, running
-
-    @cached_property
-    def _head(self) -> Session:
-        return Session(self.parts.head)
-
-    @cached_property
-    def _decision(self) -> Session:
-        return Session(self.parts.decision)
+        self._head, self._decision = Session(parts.head), Session(parts.decision)
+        self._dials: dict[tuple[int, Promise], Dials] = {}
 
     def promises(self, answering: Answering) -> list[Promise]:
         """Each question's promise, with whatever `answering` changes."""
@@ -77,14 +70,7 @@ class Engine:
 
     def dials(self, answering: Answering) -> list[Dials]:
         """The stored thresholds, or new ones where another promise is asked for."""
-        parts, settings = self.parts, []
-        for index, promise in enumerate(self.promises(answering)):
-            question, dials = parts.manifest.questions[index], parts.dials[index]
-            if promise != question.promise:
-                trials = parts.trials[index]
-                dials = set_dials(question.taxonomy, trials, promise, dials.floor[0], dials.tilt)
-            settings.append(dials)
-        return settings
+        return [self._dials_for(*own) for own in enumerate(self.promises(answering))]
 
     def score(
         self,
@@ -149,6 +135,16 @@ class Engine:
         if taxon is None:
             raise KeyoutError("This model predicts traits alone. Leave out --checklist.")
         return read_checklist(answering.checklist, answering.region, taxon.taxonomy, dataset)
+
+    def _dials_for(self, index: int, promise: Promise) -> Dials:
+        question, stored = self.parts.manifest.questions[index], self.parts.dials[index]
+        if promise == question.promise:
+            return stored
+        if (index, promise) not in self._dials:
+            self._dials[index, promise] = set_dials(
+                question.taxonomy, self.parts.trials[index], promise, stored.floor[0], stored.tilt
+            )
+        return self._dials[index, promise]
 
 
 def _changed(question: Question, answering: Answering) -> Promise:

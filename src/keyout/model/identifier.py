@@ -111,11 +111,8 @@ class Model:
         pages = list(_pages(dataset))
         journal = None
         if beside and len(pages) > 1:
-            checklist = (
-                answering.checklist.read_bytes()
-                if answering.checklist and answering.checklist.is_file()
-                else b""
-            )
+            listed = answering.checklist
+            checklist = listed.read_bytes() if listed and listed.is_file() else b""
             run = self.parts.key, layout.dates, answering, checklist, self.engine.running.device
             journal = Journal(beside, cache_key(*run), dataset)
         paths = [journal.page(rows) if journal else None for rows, _ in pages]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from keyout.explaining.photo import Explanation
+from keyout.explaining.explanation import Explanation
 from keyout.files import StrPath, replacing
 from keyout.model.manifest import Manifest
 from keyout.output.sorting import safe_name

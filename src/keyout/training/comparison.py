@@ -136,7 +136,7 @@ def _key(prepared: Prepared, folds: Sequence[Fold], settings: Settings) -> bytes
     arrays += [target.tips for target in labels.targets]
     return cache_key(
         version("keyout"),
-        b"".join(prepared.photos.digests),
+        b"".join(prepared.digests),
         [target.taxonomy for target in labels.targets],
         [encoder_key(request) for request in settings.requests(labels)],
         [asdict(part) for part in (settings.training, settings.method, settings.tuning)],

@@ -11,7 +11,7 @@ import numpy as np
 
 from keyout.arrays import Floats, Ints
 from keyout.data.labels import Labels, Target
-from keyout.data.names import key, mostly_binomials, read_name
+from keyout.data.names import label_key, mostly_binomials, read_name
 from keyout.data.prompts import Description, Prompts, read_prompts
 from keyout.data.sheets import heading
 from keyout.data.taxonomy import Taxonomy
@@ -55,10 +55,12 @@ def bind(path: Path, labels: Labels) -> tuple[int, tuple[Description, ...], Ints
     prompts, targets = read_prompts(path), labels.targets
     descriptions = prompts.descriptions
     if labels.only and any(own.species for own in descriptions):
-        descriptions = tuple(d for d in descriptions if _key(d.species) in ("", _key(labels.only)))
+        descriptions = tuple(
+            d for d in descriptions if label_key(d.species) in ("", label_key(labels.only))
+        )
         if not descriptions:
             raise KeyoutError(f"{path} describes other species than {labels.only}. Add that one.")
-    names = {_key(own.label) for own in descriptions}
+    names = {label_key(own.label) for own in descriptions}
     merits = [
         (
             heading(t.taxonomy.ranks[-1]) == heading(prompts.column),
@@ -102,19 +104,15 @@ def _taxonomy(names: Sequence[str], rank: str) -> Taxonomy:
     return Taxonomy.of([rank or "label"], [(name,) for name in tidy])
 
 
-def _key(name: str) -> str:
-    return key(read_name(name).text or name)
-
-
 def _tips(taxonomy: Taxonomy) -> dict[str, int]:
-    return {_key(name): tip for tip, name in enumerate(taxonomy.names[-1]) if name}
+    return {label_key(name): tip for tip, name in enumerate(taxonomy.names[-1]) if name}
 
 
 def _matched(
     path: Path, names: Sequence[str], taxonomy: Taxonomy, targets: Sequence[Target]
 ) -> Ints:
     known = _tips(taxonomy) | {"": ANY}
-    for name in (name for name in names if _key(name) not in known):
+    for name in (name for name in names if label_key(name) not in known):
         close = get_close_matches(name, taxonomy.names[-1], 1)
         hint = (
             f"Did you mean {close[0]!r}?" if close else f"There are: {listing(taxonomy.names[-1])}."
@@ -127,7 +125,7 @@ def _matched(
         raise KeyoutError(
             f"{path} describes {name!r}, which is no {taxonomy.ranks[-1]} here. {hint}{trait}"
         )
-    return np.array([known[_key(name)] for name in names])
+    return np.array([known[label_key(name)] for name in names])
 
 
 def _embedded(requests: Sequence[EncoderRequest], texts: list[str]) -> tuple[int, Floats, float]:
@@ -142,9 +140,8 @@ def _embedded(requests: Sequence[EncoderRequest], texts: list[str]) -> tuple[int
             number = next((n for n, own in enumerate(checkpoints) if own.has_text_side), None)
             if number is None:
                 raise KeyoutError(
-                    f"{listing(own.name for own in checkpoints)} has no text "
-                    "side to read --prompts "
-                    "with. Add a CLIP, SigLIP or BioCLIP --backbone, or leave --backbone out."
+                    f"{listing(own.name for own in checkpoints)} has no text side to read "
+                    "--prompts with. Add a CLIP, SigLIP or BioCLIP --backbone, or leave it out."
                 )
             side, stream = TextSide(fetch(requests[number].backbone, text=True)), io.BytesIO()
             np.savez(stream, number=number, texts=side(texts), scale=side.scale)

@@ -94,11 +94,7 @@ def fit(prepared: Prepared, *, withhold: bool = True) -> Fitted:
         dials=tuple(trained.dials for trained in questions),
         trials=tuple(trained.tried.trials for trained in questions),
         shares=_shares(prepared, described) if described else None,
-        photos=np.unique(
-            short_hashes(prepared.photos.digests)[
-                np.ones(len(groups), bool) & material.roles.fitted
-            ]
-        ),
+        photos=np.unique(short_hashes(prepared.digests)[material.fitted(groups >= 0)]),
     )
     held_out = [*([flags.held_out] if flags else []), *(number.held_out for number in numbers)]
     return Fitted(parts, questions, findings, np.column_stack([material.vectors[:, :0], *held_out]))

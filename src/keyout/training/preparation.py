@@ -13,7 +13,7 @@ from keyout.data.folds import Fold
 from keyout.data.groups import Grouping, find_copies, group_photos
 from keyout.data.labels import Labels, read_labels
 from keyout.data.splits import PICKED, TEST, TRAIN, VALIDATION
-from keyout.encoders.embed import Embeddings, embed_all
+from keyout.encoders.embed import embed_all
 from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.encoders.presets import encoder_requests
 from keyout.encoders.store import get_encoder
@@ -66,7 +66,7 @@ class Prepared:
 
     dataset: Dataset
     labels: Labels
-    photos: Embeddings
+    digests: list[bytes]
     encoders: tuple[Encoder, ...]
     material: Material
     notes: list[str]
@@ -78,22 +78,16 @@ class Prepared:
 
     def described(self, settings: Settings) -> "Prepared":
         """With the descriptions that `settings` name, embedded by its encoders."""
-        path = settings.training.prompts
-        found = (
-            describe(path, self.labels, settings.requests(self.labels), self.encoders)
-            if path
-            else None
-        )
-        if found and settings.training.head == "descriptions":
-            for index, guide in found.guides.items():
-                taxonomy = self.labels.targets[index].taxonomy
-                if bare := np.array(taxonomy.names[-1])[
-                    taxonomy.named[-1] & (guide.columns < 0)
-                ].tolist():
-                    raise KeyoutError(
-                        f"{path} does not describe {listing(bare)}. Add that, or "
-                        "choose another --head."
-                    )
+        if not (path := settings.training.prompts):
+            return replace(self, description=None)
+        found = describe(path, self.labels, settings.requests(self.labels), self.encoders)
+        for index, guide in found.guides.items():
+            taxonomy = self.labels.targets[index].taxonomy
+            bare = np.array(taxonomy.names[-1])[taxonomy.named[-1] & (guide.columns < 0)]
+            if len(bare) and settings.training.head == "descriptions":
+                raise KeyoutError(
+                    f"{path} does not describe {listing(bare)}. Add that, or choose another --head."
+                )
         return replace(self, description=found)
 
     def seen_through(self, encoders: tuple[Encoder, ...], running: Running) -> "Prepared":
@@ -113,8 +107,8 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
     marks = dataset.index["split"]
     for row in (~marks.is_in(["", TRAIN, VALIDATION, TEST, PICKED]) & splits).arg_true()[:1]:
         raise KeyoutError(
-            f"{dataset.where(row)}: the split {marks[row]!r} is not train, val or "
-            "test. Mend it, or empty it."
+            f"{dataset.where(row)}: the split {marks[row]!r} is not train, val or test. "
+            "Mend it, or empty it."
         )
     labels = read_labels(dataset, layout, training)
     columns = context_columns(dataset, training.context)
@@ -141,15 +135,14 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
         dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
     copies: Ints = find_copies(photos.vectors, photos.sketches)
     test = None
+    divided = splits and _is_split(dataset)
     warnings: list[str] = []
-    if splits and _is_split(dataset):
+    if divided:
         rows, aside, warnings = _honour(dataset, group_photos(dataset, photos.captures, copies))
         test = dataset.select(aside) if len(aside) else None
         dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
         copies = copies[rows]
-    else:
-        splits = False
-    if skipped or splits:
+    if skipped or divided:
         labels = read_labels(dataset, layout, training)
 
     copies = np.unique(copies, return_inverse=True)[1]
@@ -159,13 +152,14 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
         unit(photos.vectors), dataset.observations, grouping, columns, context, training,
         settings.method,
     )  # fmt: skip
-    material = _cast(material, dataset, splits)
+    if splits:
+        material = _cast(material, dataset, divided)
     say(material.grouping.description)
     if clashes := labels.conflicting_copies(dataset, copies):
         say(f"{len(clashes):,} photos have a copy with another label: see the report.")
     changes = labels.notes + clashes
     return Prepared(
-        dataset, labels, photos, encoders, material, notes, changes, skipped, warnings, test
+        dataset, labels, photos.digests, encoders, material, notes, changes, skipped, warnings, test
     ).described(settings)
 
 
@@ -188,9 +182,8 @@ def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]
     warnings = []
     if leaks.any():
         warnings.append(
-            f"Left out {leaks.sum():,} validation or test photos that show a "
-            "specimen of an earlier "
-            f"split, such as {dataset.index['image'][int(leaks.argmax())]}."
+            f"Left out {leaks.sum():,} validation or test photos that show a specimen of an "
+            f"earlier split, such as {dataset.index['image'][int(leaks.argmax())]}."
         )
     if shared := np.sum((earlier(grouping.groups) < stage) & ~leaks):
         warnings.append(
@@ -200,10 +193,10 @@ def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]
     return np.flatnonzero(~leaks & (stage < 2)), np.flatnonzero(~leaks & (stage == 2)), warnings
 
 
-def _cast(material: Material, dataset: Dataset, splits: bool) -> Material:
+def _cast(material: Material, dataset: Dataset, divided: bool) -> Material:
     """Validation photos are tested and never fitted on. For picked ones it is the other way."""
     fair = (dataset.index["split"] != PICKED).to_numpy()
-    validation = (dataset.index["split"] == VALIDATION).to_numpy() & splits
+    validation = (dataset.index["split"] == VALIDATION).to_numpy() & divided
     if not validation.any():
         return replace(material, roles=Roles(tested=fair, withheld=fair))
     description = f"The figures are for the {validation.sum():,} validation photos."

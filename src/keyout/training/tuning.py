@@ -57,7 +57,7 @@ def tune_on(prepared: Prepared, settings: Settings, rows: Bools, validation: Boo
     if not (validation & labelled).any():
         validation = _share(prepared, rows, _STOPPING)
     taught, held = (np.flatnonzero(own & labelled) for own in (rows & ~validation, validation))
-    work = Assignment(prepared.dataset.sources, prepared.photos.digests, labels, taught, held)
+    work = Assignment(prepared.dataset.sources, prepared.digests, labels, taught, held)
     requests, seed = settings.requests(labels), settings.training.seed
     return tune(requests, work, settings.tuning, settings.method, seed)
 

@@ -5,7 +5,6 @@ import numpy as np
 from keyout.data.dataset import Dataset, make_index
 from keyout.data.groups import Grouping
 from keyout.data.prompts import read_prompts
-from keyout.encoders.embed import Embeddings
 from keyout.encoders.store import get_encoder
 from keyout.training.describing import labels_of
 from keyout.training.material import Material
@@ -18,13 +17,11 @@ def prepare_without_photos(settings: Settings) -> Prepared:
     assert path
     labels = labels_of(read_prompts(path))
     encoders = tuple(map(get_encoder, settings.requests(labels)))
-    photos = Embeddings.of((), 0, sum(encoder.spec.width for encoder in encoders))
+    vectors = np.zeros((0, sum(encoder.spec.width for encoder in encoders)), np.float32)
     none, context = np.zeros(0, np.int64), np.zeros((0, 0, 2), np.float32)
     grouping = Grouping(none, none, none, "", "")
-    material = Material(
-        photos.vectors, none, grouping, (), context, settings.training, settings.method
-    )
+    material = Material(vectors, none, grouping, (), context, settings.training, settings.method)
     dataset = Dataset([], make_index([], str(path)))
     return Prepared(
-        dataset, labels, photos, encoders, material, labels.describe(), [], [], []
+        dataset, labels, [], encoders, material, labels.describe(), [], [], []
     ).described(settings)

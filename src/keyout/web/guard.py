@@ -93,9 +93,8 @@ class Guard:
                     "Open the address that keyout serve printed, or send its token.",
                     {"WWW-Authenticate": "Bearer"},
                 )
-        if (length := headers.get("content-length", "")).isdecimal() and int(
-            length
-        ) > MAX_REQUEST_BYTES:
+        length = headers.get("content-length", "")
+        if length.isdecimal() and int(length) > MAX_REQUEST_BYTES:
             return _error(413, _too_large())
         if request.method == "POST" and self._waiting >= MAX_WAITING:
             return _error(503, "The server is busy. Try again in a moment.", {"Retry-After": "2"})

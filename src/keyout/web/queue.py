@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from keyout.arrays import Floats, unit
-from keyout.data import sheets
+from keyout.data import sheet_files
 from keyout.data.corrections import REMOVE
 from keyout.data.dataset import Dataset
 from keyout.data.readers import Inputs, flatten, read
+from keyout.data.taxonomy import Taxonomy
 from keyout.errors import KeyoutError
 from keyout.model.answers import alternatives, one_row_a_box
 from keyout.model.identifier import Model
@@ -46,6 +47,7 @@ class Queue:
     """The `items`; their numbers in `groups`, the most doubtful first; if they are `suspects`."""
 
     dataset: Dataset
+    taxonomy: Taxonomy
     items: list[Item]
     groups: list[list[int]]
     suspects: bool
@@ -57,42 +59,30 @@ def make_queue(model: Model, inputs: Inputs, layout: Layout, answering: Answerin
     if manifest.taxon is None:
         raise KeyoutError("A review is of names, and this model predicts traits alone.")
     dataset = one_row_a_box(_read(flatten(inputs), model.reading(layout)))
-    deepest, suspects = (
-        len(manifest.taxon.taxonomy.ranks) - 1,
-        dataset.sheet.has("kind", "proposed"),
-    )
+    taxonomy, suspects = manifest.taxon.taxonomy, dataset.sheet.has("kind", "proposed")
+    dials = model.engine.dials(answering)
     items: list[Item] = []
     vectors: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
-    for table, scores, decided in model.batches(
-        dataset, answering, layout.dates, model.engine.dials(answering)
-    ):
+    for table, scores, decided in model.batches(dataset, answering, layout.dates, dials):
         verdict, pooled = decided.verdicts[0], unit(scores.readable @ scores.photos.vectors)
         learnt = scores.readable @ np.isin(short_hashes(scores.photos.digests), model.parts.photos)
-        for n, (answer, others) in enumerate(
-            zip(table["answer"], alternatives(manifest, scores, decided), strict=True)
-        ):
+        for n, others in enumerate(alternatives(manifest, scores, decided)):
             rows = scores.batch.rows[scores.readable[n] > 0].tolist()
             if not rows or dataset.index["detected"][rows[0]]:
                 continue
-            named = bool(verdict.depth[n] == deepest)
+            depth, sureness = int(verdict.depth[n]), float(verdict.confidence[n, -1])
+            named = depth == len(taxonomy.ranks) - 1
             if len(vectors[named]) < (_YARDSTICKS if named else _MOST_GROUPED):
                 vectors[named][len(items)] = pooled[n]
             guesses = [own["name"] for own in others]
-            item = Item(
-                rows,
-                answer,
-                int(verdict.depth[n]),
-                float(verdict.confidence[n, -1]),
-                guesses,
-                bool(learnt[n]),
-            )
+            item = Item(rows, table["answer"][n], depth, sureness, guesses, bool(learnt[n]))
             items.append(_as_suspect(item, dataset) if suspects else item)
     if not items:
         raise KeyoutError(
             "None of the photos to review could be read. Check their paths, or give --photos."
         )
     if suspects:
-        return Queue(dataset, items, [[number] for number in range(len(items))], suspects)
+        return Queue(dataset, taxonomy, items, [[number] for number in range(len(items))], suspects)
     groups = _look_alikes(vectors[False], _likeness(vectors, items))
     grouped = {number for group in groups for number in group}
     groups += [[number] for number in range(len(items)) if number not in grouped]
@@ -103,7 +93,7 @@ def make_queue(model: Model, inputs: Inputs, layout: Layout, answering: Answerin
             items[group[0]].sureness,
         )
     )
-    return Queue(dataset, items, groups, suspects)
+    return Queue(dataset, taxonomy, items, groups, suspects)
 
 
 def _read(inputs: list[Any], layout: Layout) -> Dataset:
@@ -111,10 +101,10 @@ def _read(inputs: list[Any], layout: Layout) -> Dataset:
     if (
         len(inputs) != 1
         or not isinstance(inputs[0], str)
-        or Path(inputs[0]).suffix.lower() not in sheets.SUFFIXES
+        or Path(inputs[0]).suffix.lower() not in sheet_files.SUFFIXES
     ):
         return read(inputs, layout)
-    sheet = sheets.read_sheet(Path(inputs[0]), ["image", "observation"])
+    sheet = sheet_files.read_sheet(Path(inputs[0]), ["image", "observation"])
     if sheet.has("observation", "answer") and not sheet.has("image"):
         raise KeyoutError(
             f"{inputs[0]} names observations, not photos. Review the input that it came from."
@@ -150,9 +140,9 @@ def _likeness(vectors: dict[bool, dict[int, Floats]], items: list[Item]) -> tupl
         by_name[items[number].answer].append(vector - centre)
     runs = [unit(np.array(own)) for own in by_name.values() if len(own) > 1]
     pairs = [np.sum(own[1:] * own[:-1], axis=1) for own in runs]
-    return centre, float(np.quantile(np.concatenate(pairs), 0.35)) if len(
-        pairs
-    ) > 2 else _USUAL_LIKENESS
+    if len(pairs) <= 2:
+        return centre, _USUAL_LIKENESS
+    return centre, float(np.quantile(np.concatenate(pairs), 0.35))
 
 
 def _look_alikes(vectors: dict[int, Floats], likeness: tuple[Floats, float]) -> list[list[int]]:

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
-from keyout.data import photos, sheets
+from keyout.data import photos, sheet_files
 from keyout.data.boxes import cropped, one_row_a_photo
 from keyout.data.dataset import Dataset, join
 from keyout.data.events import with_events
@@ -26,16 +26,17 @@ from keyout.data.readers.coco import read_coco
 from keyout.data.readers.folders import read_bucket, read_folder, read_zip
 from keyout.data.readers.loose import read_loose
 from keyout.data.readers.packages import Package
-from keyout.data.readers.paths import FETCHED, is_clutter, is_link
+from keyout.data.readers.paths import is_clutter, is_link
 from keyout.data.readers.tables import read_frame, read_table
 from keyout.data.sheets import Sheet
 from keyout.errors import KeyoutError, malformed
+from keyout.files import CAMTRAP_DP, DARWIN_CORE, FETCHED
 from keyout.options import Layout
 
 Inputs = Any
 """A folder, table, archive, photo, wildcard, data frame, PIL image or array, or a list of them."""
 
-_NOT_PHOTOS = sheets.SUFFIXES | {".json", ".zip"}
+_NOT_PHOTOS = sheet_files.SUFFIXES | {".json", ".zip"}
 
 
 def read(inputs: Inputs, layout: Layout, *, present: bool = True) -> Dataset:
@@ -99,7 +100,7 @@ def is_photo(item: Any) -> bool:
         return isinstance(item, Image.Image | bytes | np.ndarray)
     path = Path(item)
     named_as_one = path.suffix.lower() in photos.SUFFIXES and not glob.has_magic(item)
-    if "://" in item or path.is_dir() or path.name == darwin_core.DESCRIPTOR:
+    if "://" in item or path.is_dir() or path.name == DARWIN_CORE:
         return False
     return named_as_one or (path.exists() and path.suffix.lower() not in _NOT_PHOTOS)
 
@@ -117,11 +118,11 @@ def _read_one(item: Any, layout: Layout) -> Dataset | Sheet:
     path = Path(item)
     if not path.exists():
         raise KeyoutError(f"{item} does not exist. Check the path.")
-    if path.name in (darwin_core.DESCRIPTOR, camtrap.DESCRIPTOR, voc.FOLDER):
+    if path.name in (DARWIN_CORE, CAMTRAP_DP, voc.FOLDER):
         path = path.parent
     if path.is_dir() or path.suffix.lower() == ".zip":
         return _read_package(Package.open(path), layout)
-    if path.suffix.lower() in sheets.SUFFIXES:
+    if path.suffix.lower() in sheet_files.SUFFIXES:
         return read_table(path, layout)
     if path.suffix.lower() != ".json":
         raise KeyoutError(f"Can't read {item}. Give a folder, a table, an archive or photos.")
@@ -132,7 +133,7 @@ def _read_one(item: Any, layout: Layout) -> Dataset | Sheet:
 
 
 def _read_package(package: Package, layout: Layout) -> Dataset:
-    if package.has(darwin_core.DESCRIPTOR):
+    if package.has(DARWIN_CORE):
         return darwin_core.read_archive(package, layout)
     if camtrap.is_camtrap(package):
         return camtrap.read_camtrap(package, layout)
@@ -149,7 +150,7 @@ def _read_package(package: Package, layout: Layout) -> Dataset:
 
 def _json(path: Path) -> dict[str, Any]:
     with malformed(path, "COCO-style or MegaDetector's JSON"):
-        document = json.loads(sheets.read_bytes(path))
+        document = json.loads(sheet_files.read_bytes(path))
         if not isinstance(document["images"], list) or not document["images"]:
             raise ValueError("it lists no images")
     return document

@@ -9,11 +9,12 @@ from keyout.data.readers.darwin_core import by_rank
 from keyout.data.readers.packages import Package
 from keyout.data.readers.roles import Roles
 from keyout.data.readers.tables import finder_for, from_sheet
-from keyout.data.sheets import Sheet, parse_sheet
+from keyout.data.sheet_files import parse_sheet
+from keyout.data.sheets import Sheet
 from keyout.errors import KeyoutError, malformed
+from keyout.files import CAMTRAP_DP
 from keyout.options import Layout
 
-DESCRIPTOR = "datapackage.json"
 _TIME = "%Y-%m-%dT%H:%M:%S%.f%#z"
 _EVENT = ["deploymentID", "eventID"]
 
@@ -38,13 +39,13 @@ class _Descriptor(BaseModel):
 
 def is_camtrap(package: Package) -> bool:
     """Whether it describes itself as a data package of media."""
-    return package.has(DESCRIPTOR) and b'"media"' in package.read(DESCRIPTOR)
+    return package.has(CAMTRAP_DP) and b'"media"' in package.read(CAMTRAP_DP)
 
 
 def read_camtrap(package: Package, layout: Layout) -> Dataset:
     """One row for each thing seen in a photo. The event is the observation."""
     with malformed(package.path, "a Camtrap DP package"):
-        described = _Descriptor.model_validate_json(package.read(DESCRIPTOR).decode("utf-8-sig"))
+        described = _Descriptor.model_validate_json(package.read(CAMTRAP_DP).decode("utf-8-sig"))
         deployments, media, seen = (
             _table(package, described, name) for name in ("deployments", "media", "observations")
         )

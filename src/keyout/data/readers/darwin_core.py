@@ -13,9 +13,9 @@ from keyout.data.readers.roles import Roles
 from keyout.data.readers.tables import finder_for, from_sheet
 from keyout.data.sheets import Sheet, tidy_cells
 from keyout.errors import KeyoutError, malformed
+from keyout.files import DARWIN_CORE
 from keyout.options import Layout
 
-DESCRIPTOR = "meta.xml"
 ID = "id"
 _MEDIA = ("Multimedia", "Image")
 _BELOW_SPECIES = ("species", "subspecies", "variety", "form", "infraspecific_name", "")
@@ -32,7 +32,7 @@ class Archive:
     @classmethod
     def open(cls, package: Package) -> "Archive":
         with malformed(package.path, "a Darwin Core Archive"):
-            root = ElementTree.fromstring(package.read(DESCRIPTOR))
+            root = ElementTree.fromstring(package.read(DARWIN_CORE))
             (core,) = root.findall("{*}core")
         return cls(package, core, root.findall("{*}extension"))
 

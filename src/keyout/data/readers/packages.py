@@ -4,8 +4,9 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from keyout.data.readers.paths import is_clutter
-from keyout.data.sheets import check_archive, check_size, read_bytes
+from keyout.data.limits import check_archive, check_size
+from keyout.data.readers.paths import is_clutter, is_there
+from keyout.data.sheet_files import read_bytes
 from keyout.data.sources import Absent, File, Member, open_archive
 from keyout.errors import KeyoutError, malformed
 
@@ -48,10 +49,7 @@ class Package:
 
     def has(self, name: str) -> bool:
         """Whether there is such a file."""
-        file = self.photo(name)
-        if isinstance(file, Member):
-            return file.name in open_archive(file.archive).NameToInfo
-        return isinstance(file, str) and Path(file).is_file()
+        return is_there(self.photo(name))
 
     def photo(self, name: str) -> File:
         """Where a file would be."""

@@ -13,8 +13,6 @@ from keyout.data.photos import SUFFIXES
 from keyout.data.sources import Absent, File, Member, Source, open_archive, whole
 from keyout.errors import KeyoutError
 
-FETCHED = "fetched.csv"
-"""The table that `keyout fetch` leaves with the photos."""
 _CLUTTER = frozenset(
     {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "__pycache__", "$recycle.bin"}
     | {"#recycle", "system volume information"}

@@ -12,7 +12,8 @@ from keyout.data.dataset import Dataset, make_index
 from keyout.data.readers.loose import as_source
 from keyout.data.readers.paths import Finder, downloads_for, is_link
 from keyout.data.readers.roles import IMAGE, Roles
-from keyout.data.sheets import Sheet, read_parquet, read_sheet
+from keyout.data.sheet_files import read_parquet, read_sheet
+from keyout.data.sheets import Sheet
 from keyout.data.sources import File
 from keyout.data.splits import REVIEWED_AS, read_splits
 from keyout.data.values import is_missing

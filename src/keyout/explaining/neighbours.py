@@ -1,0 +1,44 @@
+"""The training photos that are most like one photo."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from keyout.arrays import Floats, unit
+from keyout.data.dataset import Dataset
+from keyout.data.lineages import deepest
+from keyout.data.sources import Source
+
+_NEIGHBOURS = 6
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A training photo that is like the one explained."""
+
+    source: Source
+    image: str
+    label: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Library:
+    """The training photos, embedded."""
+
+    dataset: Dataset
+    vectors: Floats
+
+    def nearest(self, vector: Floats) -> list[Neighbour]:
+        """By the cosine about the photos' centre, which leaves out what all of them share."""
+        readable = np.flatnonzero(self.vectors.any(axis=1))
+        centre = self.vectors[readable].mean(axis=0)
+        cosines = unit(self.vectors[readable] - centre) @ unit(vector[None] - centre)[0]
+        found = []
+        for place in np.argsort(-cosines)[:_NEIGHBOURS]:
+            one = self.dataset.take(readable[[place]])
+            label = deepest(one.lineages[0])
+            found.append(
+                Neighbour(one.sources[0], one.index["image"][0], label, float(cosines[place]))
+            )
+        return found

@@ -1,0 +1,130 @@
+"""The settings for using a model."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from keyout.errors import KeyoutError
+from keyout.options.parsing import Names, Texts, check_range, check_shares
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answering:
+    """What may change from one use of a model to the next, without retraining.
+
+    Attributes:
+        max_error: The share of the answers at each rank that may be wrong.
+        unseen: The share of photos expected to show species that the model never saw.
+        per_class: Keep the promise for each class on its own, not only for each rank.
+        checklist: The taxa that occur here: a list of names, or a species-by-region matrix.
+        threshold: Drop the promise, and name whatever has a softmax output of at least this.
+        region: The matrix's column to use, or the input's column that names one for each row.
+    """
+
+    max_error: float | None = None
+    unseen: float | None = None
+    per_class: bool | None = None
+    checklist: Path | None = None
+    region: str | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        check_range("threshold", self.threshold, 0, 1)
+        check_shares(self.max_error, self.unseen)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting:
+    """What to do with the answers.
+
+    Attributes:
+        keep: Columns of the input to carry into the answers.
+        format: Keyout's table, Darwin Core terms, Camtrap DP observations or MegaDetector's JSON.
+        sort_into: Link or copy each photo into a folder for its answer, under this one.
+    """
+
+    keep: Names = ()
+    format: Literal["table", "dwc", "camtrap", "megadetector"] | None = None
+    sort_into: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    """Where photos are embedded.
+
+    Attributes:
+        device: The processor, or a GPU through PyTorch, which needs the backbone's own files.
+        ray: The address of a Ray cluster whose nodes can read the photos.
+    """
+
+    device: Literal["cpu", "cuda", "mps"] = "cpu"
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.ray and self.device != "cpu":
+            raise KeyoutError(
+                "A Ray cluster embeds on its processors. Leave out --device or --ray."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explaining:
+    """What else `explain` is to show of a photo.
+
+    Attributes:
+        each: Explain each photo of a folder or table, and not the set as a whole.
+        text: Show where an image-text model finds these words.
+        hide: What if this box were hidden: left,top,width,height, as shares from 0 to 1.
+        drop: What if a description were left out: a trait, or class:trait.
+        reword: What if a description were other: class:trait=new text.
+        backbone: The folder of the image-text backbone, if the model was trained from one.
+    """
+
+    each: bool = False
+    text: Texts = ()
+    hide: Texts = ()
+    drop: Texts = ()
+    reword: Texts = ()
+    backbone: str | None = None
+
+    @property
+    def boxes(self) -> list[list[float]]:
+        """The boxes to hide."""
+        return [list(map(float, box.split(","))) for box in self.hide]
+
+    def __post_init__(self) -> None:
+        for box in self.hide:
+            if not re.fullmatch(r"(\s*(0?\.\d+|0|1|1\.0*)\s*,){4}", f"{box},"):
+                raise KeyoutError(f"hide is {box!r}. Give left,top,width,height, like 0,0,0.3,1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Serving:
+    """Where `serve` listens.
+
+    Attributes:
+        host: By default 127.0.0.1, this machine alone. Any other address needs a token.
+        port: By default 8000; 0 takes any that is free.
+        token: What clients must send. KEYOUT_TOKEN sets it too; one is made where it is needed.
+    """
+
+    host: str = "127.0.0.1"
+    port: int = 8000
+    token: str | None = None
+
+    def __post_init__(self) -> None:
+        check_range("port", self.port, 0, 65535)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exporting:
+    """What `export` writes.
+
+    Attributes:
+        format: onnx, the default, for ONNX Runtime; or web, a page that works offline.
+        runtime: A folder or npm tarball of onnxruntime-web, in place of downloading it.
+    """
+
+    format: Literal["onnx", "web"] = "onnx"
+    runtime: Path | None = None
