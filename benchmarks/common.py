@@ -7,29 +7,55 @@ import subprocess
 import sys
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import polars as pl
+import psutil
+
+from keyout.encoders.cache import cache_folder
 
 RESULTS = Path(__file__).parent / "results"
 KEYOUT = [sys.executable, "-m", "keyout"]
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 _MEASURE = (
     "import resource, subprocess, sys;"
-    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    "done = subprocess.run(sys.argv[1:], capture_output=True, text=True);"
+    "done.returncode and sys.exit(done.stderr);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
 
-def timed(command: list[object], cache: Path) -> tuple[float, float]:
+def timed(command: list[object], cache: Path | None = None) -> tuple[float, float]:
     """Seconds, and peak megabytes."""
     start = time.perf_counter()
     peak = subprocess.check_output(
         [sys.executable, "-c", _MEASURE, *map(str, command)],
-        env=os.environ | {"KEYOUT_CACHE": str(cache)},
+        env=os.environ | {"KEYOUT_CACHE": str(cache or cache_folder())},
     )
     return time.perf_counter() - start, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def empty_cache(home: Path) -> Path:
+    """A new cache in `home`, with no embeddings but with the backbones compiled already."""
+    (cache_folder() / "encoders").mkdir(parents=True, exist_ok=True)
+    (home / "cache").mkdir(parents=True)
+    (home / "cache/encoders").symlink_to(cache_folder().absolute() / "encoders")
+    return home / "cache"
+
+
+@contextmanager
+def serving(model: Path) -> Iterator[tuple[psutil.Process, httpx.Client]]:
+    """`keyout serve`, and a client of it."""
+    command = [*KEYOUT, "serve", model, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            with httpx.Client(base_url=process.stderr.readline().split()[1], timeout=60) as client:
+                yield psutil.Process(process.pid), client
+        finally:
+            process.kill()
 
 
 def run(*parts: Callable[[Path], None], optional: Sequence[Callable[[Path], None]] = ()) -> None:

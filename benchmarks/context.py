@@ -14,7 +14,7 @@ from keyout.arrays import log_sum_exp
 from keyout.data.context import context_columns, read_context
 from keyout.data.dataset import Dataset, make_index
 from keyout.data.folds import plain_folds
-from keyout.data.sheets import read_sheet
+from keyout.data.sheet_files import read_sheet
 from keyout.decide.prior import tune_prior
 from keyout.training.weighing import fit_weights
 

@@ -8,20 +8,16 @@ import threading
 import time
 import venv
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import httpx
 import numpy as np
-import psutil
 from PIL import ExifTags, Image
 
 import keyout
-from benchmarks.common import KEYOUT, run, show, table, timed
+from benchmarks.common import KEYOUT, run, serving, show, table, timed
 from keyout.encoders.embed import embed_all, embed_one
 from keyout.options import Running
 
@@ -116,18 +112,6 @@ def browser(data: Path) -> None:
     found = [{"answer": name.replace("Unknown", "unknown"), "rank": rank} for name, rank in shown]
     show(HEADER, [agreement("in the browser", found, keyout.identify(trained(data), paths), test)])
     print(f"\nA photo takes {seconds:.2f} s.")
-
-
-@contextmanager
-def serving(model: Path) -> Iterator[tuple[psutil.Process, httpx.Client]]:
-    with subprocess.Popen(
-        [*KEYOUT, "serve", model, "--port", "0"], stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            with httpx.Client(base_url=process.stderr.readline().split()[1], timeout=60) as client:
-                yield psutil.Process(process.pid), client
-        finally:
-            process.kill()
 
 
 def server(data: Path) -> None:

@@ -4,6 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +15,7 @@ import pytest
 import keyout
 from keyout.cli import main
 from keyout.data.synthetic import species_list, write_specimens
+from keyout.exporting.runtime import VERSION
 from tests import tiny
 
 # The tests run on every core already, and threads that wait by spinning would slow each other.
@@ -157,3 +161,56 @@ def run(capsys):
         return capsys.readouterr()
 
     return command
+
+
+@pytest.fixture(scope="session")
+def runtime(tmp_path_factory):
+    if not (npm := shutil.which("npm")):
+        pytest.skip("npm is not on the PATH")
+    folder = tmp_path_factory.mktemp("npm")
+    subprocess.run(
+        [npm, "pack", f"onnxruntime-web@{VERSION}"], cwd=folder, check=True, capture_output=True
+    )
+    return next(folder.glob("*.tgz"))
+
+
+@pytest.fixture
+def host():
+    """Serve a folder as any static host would. Gives the server and its address."""
+    servers = []
+
+    def start(folder):
+        handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
+        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=folder)))
+        threading.Thread(target=servers[-1].serve_forever, args=(0.01,), daemon=True).start()
+        return servers[-1], f"http://127.0.0.1:{servers[-1].server_port}/"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Start `keyout serve` on a free port. Gives its process, and the address that it prints."""
+    started = []
+
+    def start(*arguments, port=0):
+        command = [sys.executable, "-m", "keyout", "serve", "--port", port, *arguments]
+        started.append(
+            subprocess.Popen(
+                list(map(str, command)), cwd=tmp_path, stderr=subprocess.PIPE, text=True
+            )
+        )
+        lines = []
+        for line in started[-1].stderr:
+            if line.startswith("Open "):
+                return started[-1], line.split()[1]
+            lines.append(line)
+        raise AssertionError("".join(lines))
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()

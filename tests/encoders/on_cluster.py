@@ -1,4 +1,4 @@
-"""Identify twice on a local Ray cluster of two workers, killing one midway the first time."""
+"""On a Ray cluster: identify twice, killing a worker midway the first time; then train."""
 
 import json
 import signal
@@ -6,16 +6,16 @@ import sys
 from contextlib import suppress
 
 import psutil
-import ray
 
 import keyout
 from keyout.encoders import cluster
+from tests.cluster import start
 
+model, photos, table, backbone = sys.argv[1:]
 sent, killed, real = [], [], cluster._run
 
 
 def run_and_kill(library, encoders, sources):
-    sent.append(len(sources))
     for number, photo in enumerate(real(library, encoders, sources)):
         if number == 40:
             for process in psutil.Process().children(recursive=True):
@@ -27,21 +27,13 @@ def run_and_kill(library, encoders, sources):
 
 
 def run(library, encoders, sources):
-    return run_and_kill(library, encoders, sources) if sources else iter(sent.append(0) or ())
+    sent.append(len(sources))
+    return run_and_kill(library, encoders, sources)
 
 
 cluster._run = run
-ray.init(
-    "local",
-    num_cpus=2,
-    include_dashboard=False,
-    _node_ip_address="127.0.0.1",
-    object_store_memory=200 << 20,
-)
+start()
 for _ in range(2):
-    answers = keyout.identify(sys.argv[1], sys.argv[2], ray="auto")
-print(
-    json.dumps(
-        {"answers": answers.select("answer", "known_p").rows(), "killed": len(killed), "sent": sent}
-    )
-)
+    answers = keyout.identify(model, photos, ray="auto").select("answer", "known_p").rows()
+trained = keyout.train(table, backbone=backbone, folds=3, ray="auto").parts.key
+print(json.dumps({"answers": answers, "killed": len(killed), "sent": sent, "model": trained}))

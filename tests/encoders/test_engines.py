@@ -12,6 +12,7 @@ import keyout
 from keyout.arrays import unit
 from keyout.data.synthetic import probe_photos
 from keyout.encoders import gpu
+from tests import cluster, tiny
 
 DEVICES = [
     "cpu",
@@ -38,26 +39,16 @@ def test_asking_for_a_gpu_that_is_not_there_says_so(small_model, new_squares):
         keyout.identify(small_model, new_squares, device="cuda")
 
 
-def test_a_ray_cluster_gives_the_same_answers_though_a_worker_is_killed(
-    python, small_model, tmp_path
+def test_a_ray_cluster_gives_the_same_answers_and_model_though_a_worker_is_killed(
+    small_model, squares, quick, tmp_path
 ):
-    from tests import tiny
-
-    tiny.squares(tmp_path / "photos", 600, seed=5)
-    # With this file in its home, Ray's head does not ask a cloud's metadata service where it is.
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
-    settings = {
-        "HOME": str(tmp_path),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "KEYOUT_CACHE": str(tmp_path / "c"),
-    }
-    settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system: keep to loopback
-    script = Path(__file__).with_name("on_cluster.py")
-    done = python(script, small_model, (tmp_path / "photos").as_uri(), **settings)
-    assert done.returncode == 0, done.stderr[-3000:]
-    found = json.loads(
-        next(line for line in done.stdout.splitlines() if line.startswith('{"answers'))
-    )
-    expected = keyout.identify(small_model, tmp_path / "photos")
+    photos, table = tmp_path / "photos", tmp_path / "labels.csv"
+    tiny.squares(photos, 600, seed=5)
+    squares.write_csv(table)
+    arguments = small_model, photos.as_uri(), table, quick["backbone"]
+    done = cluster.run(tmp_path, *arguments, script=Path(__file__).with_name("on_cluster.py"))
+    found = json.loads(next(own for own in done.stdout.splitlines() if own.startswith('{"answers')))
+    expected = keyout.identify(small_model, photos)
     assert found["answers"] == [list(row) for row in expected.select("answer", "known_p").rows()]
-    assert (found["killed"], found["sent"]) == (1, [600, 0])
+    assert (found["killed"], found["sent"]) == (1, [600, 0, len(squares)])
+    assert found["model"] == keyout.train(table, **quick).parts.key

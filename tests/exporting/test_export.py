@@ -1,9 +1,4 @@
 import json
-import shutil
-import subprocess
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from typing import get_args
 
 import numpy as np
@@ -15,36 +10,7 @@ from playwright.sync_api import expect
 import keyout
 from keyout.exporting import bundle
 from keyout.exporting.example import Identifier
-from keyout.exporting.runtime import VERSION
 from keyout.options import HeadName
-
-
-@pytest.fixture(scope="module")
-def runtime(tmp_path_factory):
-    if not (npm := shutil.which("npm")):
-        pytest.skip("npm is not on the PATH")
-    folder = tmp_path_factory.mktemp("npm")
-    subprocess.run(
-        [npm, "pack", f"onnxruntime-web@{VERSION}"], cwd=folder, check=True, capture_output=True
-    )
-    return next(folder.glob("*.tgz"))
-
-
-@pytest.fixture
-def host():
-    """Serve a folder as any static host would. Gives the server and its address."""
-    servers = []
-
-    def start(folder):
-        handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
-        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=folder)))
-        threading.Thread(target=servers[-1].serve_forever, args=(0.01,), daemon=True).start()
-        return servers[-1], f"http://127.0.0.1:{servers[-1].server_port}/"
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
 
 
 @pytest.fixture(scope="module")
