@@ -23,16 +23,20 @@ def is_follower() -> bool:
 
 
 class Session:
-    """A graph, which is loaded when it is first run. Any number of threads may call it at once."""
+    """A graph, which is loaded when it is first run. Any number of threads may call it at once.
 
-    def __init__(self, graph: bytes) -> None:
-        self._graph, self._loading = graph, threading.Lock()
+    Each call takes one core unless it is given more `threads`: a photo on each core is faster than
+    all cores on each photo.
+    """
+
+    def __init__(self, graph: bytes, threads: int = 1) -> None:
+        self._graph, self._threads, self._loading = graph, threads, threading.Lock()
         self._loaded: Any = None
 
     def __call__(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         """Run the graph on those of `arrays` that it takes."""
         with self._loading:
-            session = self._loaded = self._loaded or _load(self._graph)
+            session = self._loaded = self._loaded or _load(self._graph, self._threads)
         with malformed("The model", "made by Keyout"):
             results = session.run(
                 None, {own.name: arrays[own.name] for own in session.get_inputs()}
@@ -40,12 +44,13 @@ class Session:
             return {own.name: it for own, it in zip(session.get_outputs(), results, strict=True)}
 
 
-def _load(graph: bytes) -> Any:
+def _load(graph: bytes, threads: int) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # for builds that ignore ORT_DISABLE_TELEMETRY
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # one photo a core is faster than all cores on each
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4  # errors reach the caller as exceptions
     try:
         return onnxruntime.InferenceSession(

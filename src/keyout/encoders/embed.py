@@ -22,6 +22,8 @@ from keyout.runtime import cores
 from keyout.threads import in_order
 
 SKETCH_SIDE = 12
+_AHEAD = 128
+"""Photos to go on with while the caller works on a batch of them."""
 _DECODING = b"1"
 """Part of every cache key: change it when `Photo.pixels` starts to give other pixels."""
 
@@ -138,7 +140,7 @@ def embed(
         workers += gpu.LANES * gpu.BATCH  # most of them only wait for their batch
     with closing(EmbeddingCache()) as cache, ThreadPoolExecutor(workers) as pool:
         work = partial(embed_one, encoders, cache=cache, exif=exif)
-        yield from in_order(pool, work, sources, 8 * workers)
+        yield from in_order(pool, work, sources, _AHEAD + 8 * workers)
 
 
 def embed_all(

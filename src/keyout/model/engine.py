@@ -22,7 +22,7 @@ from keyout.model.manifest import Question
 from keyout.model.parts import Parts
 from keyout.options import Answering, Running
 from keyout.progress import track
-from keyout.runtime import Session
+from keyout.runtime import Session, cores
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ class Engine:
 
     def __init__(self, parts: Parts, running: Running) -> None:
         self.parts, self.running = parts, running
-        self._head, self._decision = Session(parts.head), Session(parts.decision)
+        # Behind a GPU or a cluster, the head on one core would set the pace.
+        threads = 1 if running == Running() else cores()
+        self._head, self._decision = Session(parts.head, threads), Session(parts.decision, threads)
         self._dials: dict[tuple[int, Promise], Dials] = {}
 
     def promises(self, answering: Answering) -> list[Promise]:
