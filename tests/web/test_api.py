@@ -2,9 +2,11 @@ import hashlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from fastapi.testclient import TestClient
+from opentelemetry import trace
 
 import keyout
 from keyout.api import serve as serving
@@ -137,3 +139,11 @@ def test_requests_that_wait_share_a_batch_and_a_failure_reaches_them_all():
     with pytest.raises(ZeroDivisionError):
         batcher(0)
     assert batcher(1) == 2
+
+
+def test_requests_are_not_reported_to_a_tracer_of_the_host_program(service, monkeypatch):
+    tracer = Mock(wraps=trace.NoOpTracerProvider())
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: tracer)
+    client = TestClient(make_app(service), base_url="http://localhost:8000")
+    assert client.get("/").status_code == 200
+    assert not tracer.mock_calls

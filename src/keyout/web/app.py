@@ -68,8 +68,13 @@ class Decision(BaseModel):
 
 def make_app(service: Service, review: Review | None = None, token: str | None = None) -> FastAPI:
     """The whole server."""
-    # FastAPI's own pages for the description load their scripts from other hosts.
-    app = FastAPI(title="Keyout", version=version("keyout"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Keyout",
+        version=version("keyout"),
+        docs_url=None,  # these two pages load their scripts from other hosts
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     card = describe(service.model, service.answering) | {"review": review is not None}
     known = service.model.parts.manifest.context
     names = [
