@@ -40,9 +40,14 @@ class World:
             vectors += 0.2 * self.rng.standard_normal(vectors.shape, np.float32)
         return unit(vectors)
 
-    def training_set(self, species, frames=1, method=None, **training):
-        """The material and target for one specimen of each of `species`."""
+    def training_set(self, species, frames=1, method=None, vague=(), **training):
+        """The material and target for one specimen of each of `species`.
+
+        The photos in the rows `vague` are labelled only to genus.
+        """
         lineages = [self.lineages[s] for s in np.repeat(species, frames)]
+        for row in vague:
+            lineages[row] = (*lineages[row][:2], "")
         taxonomy = Taxonomy.of(RANKS, lineages)
         tips = taxonomy.tips_of(lineages)
         specimens = np.arange(len(species)).repeat(frames)

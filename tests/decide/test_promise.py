@@ -24,7 +24,7 @@ def outcomes(world, trained, promise=None, frames=1, unseen=None):
     dials = set_dials(
         taxonomy, trained.tried.trials, promise, trained.dials.floor[0], trained.dials.tilt
     )
-    known, rng = len(taxonomy.tips), world.rng
+    known, rng = taxonomy.species.sum(), world.rng
     novel = rng.random(1000) < (promise.unseen if unseen is None else unseen)
     species = np.where(
         novel, rng.integers(known, len(world.lineages), 1000), rng.integers(known, size=1000)
@@ -61,6 +61,21 @@ def test_the_promise_holds_with_ten_species():
     errors, named = pooled([draw(seed, species=10) for seed in range(40)])
     assert errors.max() <= 0.05
     assert named > 0.5
+
+
+def vague_draw(seed, photographed):
+    """Sixty species with three named photos each. The first `photographed` have five more."""
+    world = World(90, np.random.default_rng(seed), noise=0.75)
+    species = np.append(np.arange(60).repeat(3), np.arange(photographed).repeat(5))
+    material, target = world.training_set(species, vague=range(180, len(species)))
+    return world, train_question(material, target)
+
+
+@pytest.mark.parametrize("photographed", [60, 70])
+def test_photos_labelled_only_to_genus_do_not_stop_species_being_named(photographed):
+    errors, named = pooled([vague_draw(seed, photographed) for seed in range(15)])
+    assert errors.max() <= 0.05
+    assert named > 0.25
 
 
 def test_ten_frames_of_one_pose_are_not_ten_witnesses(draws):

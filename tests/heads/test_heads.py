@@ -34,6 +34,17 @@ def accuracy(world, taxonomy, classifier, species, depth=-1):
     return np.mean([taxonomy.tips[tip][depth] == world.lineages[s][depth] for tip, s in pairs])
 
 
+def same_as_a_graph(classifier, vectors):
+    """The scores, once the recorded graph has been seen to give them too."""
+    scores, nearness = classifier(vectors, no_context(vectors))
+    raw = ndonnx.argument(shape=("n", vectors.shape[1]), dtype=ndonnx.float32)
+    outputs = dict(zip(("scores", "nearness"), classifier(raw, raw[:, :0]), strict=True))
+    found = Session(ndonnx.build({"raw": raw}, outputs).SerializeToString())({"raw": vectors})
+    np.testing.assert_allclose(found["scores"], scores, atol=5e-3)
+    np.testing.assert_allclose(found["nearness"], nearness, atol=2e-3)
+    return scores
+
+
 @pytest.mark.parametrize("classes", [2, 7])
 @pytest.mark.parametrize("head", [name for name in get_args(HeadName) if name != "descriptions"])
 def test_a_head_learns_and_its_graph_gives_the_same_scores(head, classes):
@@ -42,14 +53,8 @@ def test_a_head_learns_and_its_graph_gives_the_same_scores(head, classes):
     taxonomy, classifier = fitted(world, species, head)
     assert accuracy(world, taxonomy, classifier, species) > 0.9
 
-    vectors = world.photos(np.arange(classes + 1))
-    expected = classifier(vectors, no_context(vectors))
-    raw = ndonnx.argument(shape=("n", vectors.shape[1]), dtype=ndonnx.float32)
-    outputs = dict(zip(("scores", "nearness"), classifier(raw, raw[:, :0]), strict=True))
-    found = Session(ndonnx.build({"raw": raw}, outputs).SerializeToString())({"raw": vectors})
-    np.testing.assert_allclose(found["scores"], expected[0], atol=5e-3)
-    np.testing.assert_allclose(found["nearness"], expected[1], atol=2e-3)
-    assert world.lineages[-1] not in [taxonomy.tips[tip] for tip in expected[0].argmax(axis=1)]
+    scores = same_as_a_graph(classifier, world.photos(np.arange(classes + 1)))
+    assert world.lineages[-1] not in [taxonomy.tips[tip] for tip in scores.argmax(axis=1)]
 
 
 def test_whitening_sees_through_variation_that_all_species_share():
@@ -70,7 +75,9 @@ def test_photos_labelled_only_to_genus_improve_the_genus():
         (*world.lineages[s][:2], world.lineages[s][2] * n)
         for s, n in zip(species, named.tolist(), strict=True)
     ]
-    using = accuracy(world, *fitted(world, species, lineages=lineages), species, depth=1)
+    taxonomy, classifier = fitted(world, species, lineages=lineages)
+    same_as_a_graph(classifier, world.photos(np.arange(90)))
+    using = accuracy(world, taxonomy, classifier, species, depth=1)
     assert using > accuracy(world, *fitted(world, species[named]), species, depth=1) + 0.1
 
 

@@ -62,12 +62,15 @@ class Classifier:
         specimens: Ints | None = None,
     ) -> "Classifier":
         """Fit to embeddings [n, width], their coded context [n, any] and their labels [n]."""
-        present, classes = np.unique(_sharpen(raw, tips, taxonomy), return_inverse=True)
+        sharpened = _sharpen(raw, tips, taxonomy)
+        present, classes = np.unique(sharpened, return_inverse=True)
         joined = None
         if recipe.guide:
             specimens = np.arange(len(raw)) if specimens is None else specimens
             joined, raw = Joined.fit(recipe.guide, raw, classes, specimens)
-        space, white = Space.fit(raw, classes, recipe.seed)
+        # The taxonomy decides this, not these photos, so that every fold measures nearness alike.
+        guessed = None if taxonomy.named[-1].all() else sharpened != tips
+        space, white = Space.fit(raw, classes, guessed, recipe.seed)
         examples = Examples(
             raw,
             white,

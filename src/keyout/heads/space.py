@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from keyout.arrays import (
+    NEVER,
     Array,
+    Bools,
     Floats,
     Ints,
     dot,
@@ -57,6 +59,33 @@ class Placed:
 
 
 @dataclass(frozen=True)
+class Vouched:
+    """The photos whose class is their own label, where others' was guessed from a vaguer one.
+
+    A guess may be a photo of an unnamed species, which makes that species look known as its
+    relative. So only these photos count as signs of a known species.
+
+    Attributes:
+        means: [classes, width] in half precision, of length one.
+        handicap: [remembered], `NEVER` for a guess.
+    """
+
+    means: Floats
+    handicap: Floats
+
+    @classmethod
+    def of(cls, white: Floats, classes: Ints, guessed: Bools, remembered: Ints) -> "Vouched":
+        means = unit(class_means(white, classes, ~guessed)).astype(np.float16)
+        return cls(means, np.where(guessed[remembered], NEVER, 0))
+
+    def cosine(self, white: Array, classes: Array) -> Array:
+        """[n]: of each photo to the mean of one class."""
+        xp = namespace(white)
+        means = xp.take(xp.asarray(self.means), classes, axis=0)
+        return xp.sum(white * xp.astype(means, xp.float32), axis=1)
+
+
+@dataclass(frozen=True)
 class Space:
     """A whitening, with the class means and a bounded sample of the training photos in it."""
 
@@ -69,10 +98,16 @@ class Space:
     remembered: Ints
     memory: Floats
     memory_lengths: Floats
+    vouched: Vouched | None
 
     @classmethod
-    def fit(cls, raw: Floats, classes: Ints, seed: int) -> tuple["Space", Floats]:
-        """The space for these photos, and the photos [n, width] whitened."""
+    def fit(
+        cls, raw: Floats, classes: Ints, guessed: Bools | None, seed: int
+    ) -> tuple["Space", Floats]:
+        """The space for these photos, and the photos [n, width] whitened.
+
+        Where labels may be vague, `guessed` [n] marks the photos whose class was picked for them.
+        """
         centre, whitening = fit_whitening(raw, classes)
         white, lengths = whiten(raw, centre, whitening)
         means = class_means(white, classes)
@@ -88,6 +123,7 @@ class Space:
             remembered=remembered,
             memory=unit(raw[remembered]).T,
             memory_lengths=lengths[remembered],
+            vouched=None if guessed is None else Vouched.of(white, classes, guessed, remembered),
         )
         return space, white
 
@@ -104,10 +140,16 @@ class Space:
         to_memory = dot(dual, memory) - xp.sum(dual * centre, axis=1, keepdims=True)
         to_memory = to_memory / weights(raw, self.memory_lengths)
         nearest = xp.argmax(to_classes, axis=1)
+        if self.vouched:
+            neighbours = xp.maximum(to_memory + weights(raw, self.vouched.handicap), -1.0)
+            to_nearest = 2 * self.vouched.cosine(white, nearest) - 2
+        else:
+            neighbours = to_memory
+            to_nearest = xp.max(2 * to_classes * lengths - lengths * lengths, axis=1) - 1
         nearness = [
             xp.max(dot(raw, memory), axis=1),
-            xp.max(to_memory, axis=1),
-            xp.max(2 * to_classes * lengths - lengths * lengths, axis=1) - 1,
+            xp.max(neighbours, axis=1),
+            to_nearest,
             look_up(self.crowding, nearest),
             look_up(self.cohesion, nearest),
         ]
@@ -140,11 +182,11 @@ def whiten(raw: Floats, centre: Floats, whitening: Floats) -> tuple[Floats, Floa
     return white, lengths
 
 
-def class_means(x: Floats, classes: Ints) -> Floats:
-    """[classes, width]"""
+def class_means(x: Floats, classes: Ints, counted: Bools | bool = True) -> Floats:
+    """[classes, width]. Rows that are not `counted` add nothing to the sum."""
     from scipy.sparse import csr_array
 
-    share = shared_weights(classes).astype(np.float32)
+    share = (counted * shared_weights(classes)).astype(np.float32)
     return csr_array((share, (classes, np.arange(len(x))))) @ x
 
 
