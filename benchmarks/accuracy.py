@@ -12,11 +12,13 @@ from benchmarks.common import run, show, table
 from keyout.options import HeadName
 
 RANKS = ("species", "genus", "family")
+HEADER = (*RANKS, "rightly named", "wrong among those named")
 
 
 def top_one(data: Path, train: pl.DataFrame, **options: Any) -> list[float]:
     found = keyout.evaluate(keyout.train(train, **options), table(data, "reef-fish/test.csv"))
-    return [found["accuracy"][rank] for rank in RANKS]
+    named = (found["ranks"]["species"][key] for key in ("known_rightly_answered", "error"))
+    return [*(found["accuracy"][rank] for rank in RANKS), *named]
 
 
 def defaults(data: Path) -> None:
@@ -29,7 +31,7 @@ def defaults(data: Path) -> None:
         "60% of species blanked": blanked,
         "those rows dropped": train.filter(kept),
     }
-    show(("labels", *RANKS), ([name, *top_one(data, rows)] for name, rows in labels.items()))
+    show(("labels", *HEADER), ([name, *top_one(data, rows)] for name, rows in labels.items()))
 
 
 def depth(data: Path) -> None:
@@ -91,7 +93,7 @@ def precision(data: Path) -> None:
     """Top-1 on the test photos, by arithmetic"""
     train = table(data, "reef-fish/train.csv")
     choices: list[dict[str, Any]] = [{}, {"precision": "fp32"}]
-    show(("options", *RANKS), ([c or "default", *top_one(data, train, **c)] for c in choices))
+    show(("options", *HEADER), ([c or "default", *top_one(data, train, **c)] for c in choices))
 
 
 def heads(data: Path) -> None:
@@ -116,8 +118,8 @@ def backbones(data: Path) -> None:
     train = table(data, "reef-fish/train.csv")
     train = train.filter(pl.col("family").is_in(["Lutjanidae", "Lethrinidae"]))
     names = (
-        *("facebook/dinov2-small", "facebook/dinov2-base", "timm/convnext_tiny.in12k_ft_in1k"),
-        *("timm/resnet50.a1_in1k", "google/vit-base-patch16-224", "google/siglip-base-patch16-224"),
+        *("facebook/dinov2-small", "timm/convnext_tiny.in12k_ft_in1k"),
+        *("google/vit-base-patch16-224", "timm/resnet50.a1_in1k"),
     )
 
     def measure(name: str) -> list[object]:

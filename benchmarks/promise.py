@@ -14,14 +14,23 @@ UNSEEN = 0.1
 ERRORS = (0.02, 0.05, 0.1)
 
 
-def draw(train: pl.DataFrame, test: pl.DataFrame, count: int, seed: int) -> Iterator[pl.DataFrame]:
-    """For each error allowed, the answers for one draw, with unseen photos weighted to 10%."""
-    leaf = train.columns[-1]
-    names = np.random.default_rng(seed).permutation(sorted(set(train[leaf]))).tolist()
+def draw(
+    train: pl.DataFrame, test: pl.DataFrame, count: int, seed: int, blanked: float
+) -> Iterator[pl.DataFrame]:
+    """For each error allowed, the answers for one draw, with unseen photos weighted to 10%.
+
+    Where a share of the labels is `blanked`, the withheld species are trained on too, unnamed.
+    """
+    leaf, rng = train.columns[-1], np.random.default_rng(seed)
+    names = rng.permutation(sorted(set(train[leaf]))).tolist()
     known, withheld = names[:count], names[count : count + round(count / 4)]
-    model = keyout.train(train.filter(pl.col(leaf).is_in(known)), seed=seed)
-    seen = test.filter(pl.col(leaf).is_in(known))
+    taught = train.filter(pl.col(leaf).is_in(known))
     others = pl.concat([train, test]).filter(pl.col(leaf).is_in(withheld))
+    if blanked:
+        kept = pl.col(leaf).is_first_distinct() | pl.Series(rng.random(len(train)) >= blanked)
+        taught = train.with_columns(pl.when(kept & pl.col(leaf).is_in(known)).then(leaf))
+        others = test.filter(pl.col(leaf).is_in(withheld))
+    model, seen = keyout.train(taught, seed=seed), test.filter(pl.col(leaf).is_in(known))
     photos = pl.concat([seen, others])
     weight = [1.0] * len(seen) + [UNSEEN / (1 - UNSEEN) * len(seen) / len(others)] * len(others)
     for error in ERRORS:
@@ -41,10 +50,11 @@ def draw(train: pl.DataFrame, test: pl.DataFrame, count: int, seed: int) -> Iter
 
 
 def measure(
-    train: pl.DataFrame, test: pl.DataFrame, count: int, draws: int
+    train: pl.DataFrame, test: pl.DataFrame, count: int, draws: int, blanked: float
 ) -> Iterator[list[object]]:
     """For each error allowed: errors by rank, the worst draws, and the share rightly named."""
-    results = pl.concat(part for seed in range(draws) for part in draw(train, test, count, seed))
+    parts = (part for seed in range(draws) for part in draw(train, test, count, seed, blanked))
+    results = pl.concat(parts)
     ranks = train.columns[:0:-1]
     error = (pl.col("weight") * pl.col("wrong")).sum() / pl.col("weight").sum()
     for (allowed,), own in results.group_by("allowed", maintain_order=True):
@@ -58,15 +68,23 @@ def measure(
         yield [count, allowed, *pooled, over, named.item()]
 
 
-def report(train: pl.DataFrame, test: pl.DataFrame, counts: list[int], draws: int) -> None:
+def report(
+    train: pl.DataFrame, test: pl.DataFrame, counts: list[int], draws: int, blanked: float = 0
+) -> None:
     errors = [f"error: {rank}" for rank in train.columns[:0:-1]]
     header = "classes", "allowed", *errors, "draws over 1.3x", "known rightly named"
-    show(header, (row for count in counts for row in measure(train, test, count, draws)))
+    show(header, (row for count in counts for row in measure(train, test, count, draws, blanked)))
 
 
 def reef_fish(data: Path) -> None:
     """Reef fish, errors pooled over the draws"""
     report(table(data, "reef-fish/train.csv"), table(data, "reef-fish/test.csv"), [284], DRAWS)
+
+
+def vague_labels(data: Path) -> None:
+    """Reef fish with 60% of the known species' labels, and all of the others', cut to genus"""
+    train, test = table(data, "reef-fish/train.csv"), table(data, "reef-fish/test.csv")
+    report(train, test, [284], DRAWS, blanked=0.6)
 
 
 def few_species(data: Path) -> None:
@@ -82,4 +100,4 @@ def cifar(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run(reef_fish, few_species, cifar)
+    run(reef_fish, vague_labels, few_species, cifar)

@@ -22,7 +22,7 @@ from tests import cluster
 
 PEER = [sys.executable, Path(__file__).with_name("peers.py")]
 PEERS = "transformers", "onnxruntime", "openvino"
-LARGE = 200
+LARGE, ROUNDS = 200, 3
 SIZES = 100, 1000
 
 
@@ -49,15 +49,19 @@ def identify(data: Path) -> None:
                 shutil.copy(path, folder)
         enlarge(paths[:LARGE], large)
 
-        def measure(folder: Path) -> list[object]:
+        def in_turn(folder: Path, number: int) -> list[float]:
             command = [*KEYOUT, "identify", model, folder, "-o", home / "answers.csv"]
-            ours, peak = timed(command, empty_cache(home / f"for {folder.name}"))
-            *theirs, int8 = (timed([*PEER, own, folder, home])[0] for own in (*PEERS, "quantised"))
+            ours = timed(command, empty_cache(home / f"{number} for {folder.name}"))
+            return [*ours, *(timed([*PEER, own, folder, home])[0] for own in (*PEERS, "quantised"))]
+
+        def measure(folder: Path) -> list[object]:
+            rounds = [in_turn(folder, number) for number in range(ROUNDS)]
+            ours, peak, *theirs, int8 = np.median(rounds, axis=0)
             return [
                 f"{len(list(folder.iterdir()))} {folder.name}",
                 f"{ours:.1f} s, {peak:.0f} MB",
                 *(f"{seconds:.1f} s" for seconds in theirs),
-                f"{min(theirs) / ours:.1f}x",
+                f"{min(theirs) / ours:.2f}x",
                 f"{int8:.1f} s, {int8 / ours:.1f}x",
             ]
 
@@ -77,14 +81,15 @@ def train(data: Path) -> None:
         photos = table(data, "reef-fish/train.csv")
         photos[-1].with_columns(image=pl.lit(photos["image"][0])).write_csv(fixed)
 
-        def ours(label: str, *inputs: Path) -> list[object]:
-            seconds, peak = timed([*KEYOUT, "train", *inputs, "-o", model], Path(name, "cache"))
+        def ours(label: str, cache: Path, *inputs: Path) -> list[object]:
+            seconds, peak = timed([*KEYOUT, "train", *inputs, "-o", model], cache)
             right = keyout.evaluate(model, test)["accuracy"]["species"]
             return [label, f"{seconds:.1f} s", f"{peak:.0f} MB", right]
 
         def rows() -> Iterator[list[object]]:
-            yield ours("Keyout, compiling its backbone too", train)
-            yield ours("after changing a label", train, fixed)
+            yield ours("Keyout, compiling its backbone too", Path(name, "bare"), train)
+            yield ours("with that done", cache := empty_cache(Path(name)), train)
+            yield ours("after changing a label", cache, train, fixed)
             seconds, right = subprocess.check_output([*PEER, "fastai", train, test]).split()[-2:]
             yield ["fastai", f"{float(seconds):.0f} s", "", float(right)]
 
@@ -142,6 +147,7 @@ def features(data: Path) -> None:
         home = Path(name)
         watch, model = Stopwatch(home), home / "eyes.keyout"
         keyout.train(eyes[max(SIZES) :], output=model)
+        keyout.explain(model, eyes[max(SIZES) :], output=home / "set.html")  # compiles a backbone
 
         def with_photos(photos: pl.DataFrame) -> Iterator[tuple[str, list[str]]]:
             photos.write_csv(some := home / "photos.csv")
@@ -154,7 +160,7 @@ def features(data: Path) -> None:
             yield "compare", watch("compare", some, output="compare.html", config="folds = 5")
             yield "audit", watch("audit", some, output="audit.csv")
             yield "split", watch("split", some, output="splits")
-            yield "explain a set", watch("explain", model, some, output="set.html")
+            yield "explain a set", watch("explain", model, some, output="set.html", cold=True)
             tuning = "finetune = true\nepochs = 1\nfall_back = false"
             yield "fine-tune, one epoch", watch("train", some, output="new.keyout", config=tuning)
 

@@ -1,5 +1,7 @@
 """The command line: parse, call the public function of the same name, print."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -14,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from keyout.cli import data_commands, field_commands, model_commands  # noqa: F401 - they add their commands
     from keyout.cli.app import app
 
+    atexit.register(gc.freeze)  # collecting every library's objects on the way out takes 0.3 s
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a legacy console can't show every name
             stream.reconfigure(errors="backslashreplace")
