@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ import torch
 import keyout
 from keyout.api.train import report_path
 from keyout.encoders.backbones import rebuild
-from keyout.finetune import loop, tuner
+from keyout.finetune import device, loop, tuner
 from keyout.finetune.stages import Stages
 from keyout.finetune.workshop import Network
 from keyout.training import questions
@@ -108,6 +109,7 @@ def test_after_an_interruption_the_same_call_ends_where_an_unbroken_one_does(tun
 
 
 def test_running_out_of_memory_takes_smaller_pieces_to_the_same_result(tuned, monkeypatch, capsys):
+    tuned = partial(tuned, precision="fp32")
     roomy, tail = tuned(), Stages.tail
 
     def cramped(self, activations):
@@ -119,6 +121,13 @@ def test_running_out_of_memory_takes_smaller_pieces_to_the_same_result(tuned, mo
     assert same_weights(tuned().weights, roomy.weights)
     assert "Going on with 4 photos" in capsys.readouterr().err
     assert not same_weights(tuned(rate=1e-2).weights, roomy.weights)
+
+
+def test_a_processor_with_bfloat16_learns_what_one_without_does(tuned, monkeypatch):
+    monkeypatch.setattr(device, "_has_bf16", lambda _: True)
+    mixed, exact = tuned(), tuned(precision="fp32")
+    learnt = np.linalg.norm(exact.tuned - exact.frozen)
+    assert 0 < np.linalg.norm(mixed.tuned - exact.tuned) < learnt / 5
 
 
 def test_a_diverging_loss_stops_with_its_cause_and_a_good_checkpoint(tuned, squares):
@@ -153,10 +162,12 @@ def test_the_frozen_backbone_is_kept_unless_tuning_beats_it(squares, quick):
 
 
 def test_two_processes_train_the_network_that_one_does(tuned, squares, quick, tmp_path):
-    alone = tuned()
+    alone = tuned(precision="fp32")
     keyout.encoders.cache.remove(keyout.encoders.cache.cache_folder() / "tuning")
     squares.write_csv(tmp_path / "t.csv")
-    (tmp_path / "c.toml").write_text("epochs = 3\nblocks = 1\nfall_back = false\nfolds = 3")
+    (tmp_path / "c.toml").write_text(
+        'epochs = 3\nblocks = 1\nfall_back = false\nfolds = 3\nprecision = "fp32"'
+    )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = [

@@ -21,26 +21,27 @@ _PIECE = 256
 
 
 class Device:
-    """This process's share of the work.
+    """This process's share of the work. Unless it must be `exact`, it uses mixed precision.
 
     Attributes:
         piece: How many photos go through the network at once. It shrinks when memory runs out.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, exact: bool = False) -> None:
         cuda = torch.cuda.is_available()
         self.is_gpu = cuda or torch.backends.mps.is_available()
         # The others wait while the first process decodes every photo.
         self.processes = PartialState(cpu=not self.is_gpu, timeout=timedelta(days=1))
         self.where: torch.device = self.processes.device
         self.piece = _PIECE if self.is_gpu else 16  # on a processor, small pieces stay in its cache
-        bf16 = cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        bf16 = _has_bf16(self.where)
         self._half = torch.bfloat16 if bf16 else torch.float16
-        self.scaler = torch.amp.GradScaler(self.where.type, enabled=self.is_gpu and not bf16)
+        self._mixed = (self.is_gpu or bf16) and not exact
+        self.scaler = torch.amp.GradScaler(self.where.type, enabled=self._mixed and not bf16)
 
     def mixed_precision(self) -> AbstractContextManager[Any]:
-        """Half precision on a GPU. Most processors would only emulate it."""
-        return torch.autocast(self.where.type, self._half, enabled=self.is_gpu)
+        """Half precision, wherever that would not merely be emulated."""
+        return torch.autocast(self.where.type, self._half, enabled=self._mixed)
 
     def put(self, values: NDArray[Any]) -> Tensor:
         """Copy an array to the device, without waiting for it."""
@@ -70,3 +71,9 @@ class Device:
                     raise
             self.piece //= 2
             say(f"The GPU ran out of memory. Going on with {self.piece} photos at a time.")
+
+
+def _has_bf16(device: torch.device) -> bool:
+    if device.type == "cpu":
+        return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -79,8 +79,9 @@ class Views:
                     if view == 1
                     else augment(x, self._strength, hash((seed, view, start)))
                 )
-            pieces = x.split(self._device.piece)
-            return torch.cat([self._stages.trunk(piece) for piece in pieces]).half().cpu().numpy()
+            with self._device.mixed_precision():
+                pieces = [self._stages.trunk(piece) for piece in x.split(self._device.piece)]
+            return torch.cat(pieces).half().cpu().numpy()
 
         starts = range(0, len(pixels), _CHUNK)
         for start in track(starts, f"Running the frozen blocks, view {view + 1}", len(starts)):

@@ -78,7 +78,7 @@ class Method:
     Attributes:
         size: The side of the square that a backbone sees, in pixels.
         readout: Whether DINOv2 describes one "subject", or a "scene" with things all over it.
-        precision: The arithmetic of the backbone.
+        precision: The arithmetic of the backbone. With fp32, fine-tuning has no mixed precision.
         mirror: Average each embedding with that of the mirror image, at twice the time.
         folds: The number of cross-validation folds.
         novelty: The score that tells unseen species from known ones.
