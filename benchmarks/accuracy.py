@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import keyout
-from benchmarks.common import run, show, table
+from benchmarks.common import milliseconds, run, show, table
 from keyout.options import HeadName
 
 RANKS = ("species", "genus", "family")
@@ -122,17 +122,18 @@ def backbones(data: Path) -> None:
         *("google/vit-base-patch16-224", "timm/resnet50.a1_in1k"),
     )
 
-    def measure(name: str) -> list[object]:
-        model = keyout.train(train, backbone=name)
-        encoder = model.parts.encoders[0]
-        pixels = np.zeros((1, encoder.spec.size, encoder.spec.size, 3), np.uint8)
-        session, start = encoder.session, time.perf_counter()
-        for _ in range(5):
-            session({"pixels": pixels})
-        cost = f"{(time.perf_counter() - start) * 200:.0f} ms"
-        return [name, encoder.spec.precision, model.estimate["accuracy"]["species"], cost]
-
-    show(("backbone", "arithmetic", "species", "a photo on one core"), map(measure, names))
+    models = [keyout.train(train, backbone=name) for name in names]
+    encoders = [model.parts.encoders[0] for model in models]
+    rows = (
+        [
+            own.spec.backbone,
+            own.spec.precision,
+            model.estimate["accuracy"]["species"],
+            f"{ms:.0f} ms",
+        ]
+        for model, own, ms in zip(models, encoders, milliseconds(encoders), strict=True)
+    )
+    show(("backbone", "arithmetic", "species", "a photo on one core"), rows)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import numpy as np
 import polars as pl
 import psutil
 
+from keyout.arrays import Floats
+from keyout.data.synthetic import probe_photos
 from keyout.encoders.cache import cache_folder
+from keyout.encoders.encoder import Encoder
 
 RESULTS = Path(__file__).parent / "results"
 KEYOUT = [sys.executable, "-m", "keyout"]
@@ -36,6 +40,16 @@ def timed(command: list[object], cache: Path | None = None) -> tuple[float, floa
         env=os.environ | {"KEYOUT_CACHE": str(cache or cache_folder())},
     )
     return time.perf_counter() - start, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def milliseconds(encoders: Sequence[Encoder]) -> Floats:
+    """For a photo on one core. They take turns, so that a busy moment slows all alike."""
+    photos, times = [probe_photos(own.spec.size)[0] for own in encoders], []
+    for encoder, photo in 40 * list(zip(encoders, photos, strict=True)):
+        start = time.perf_counter()
+        encoder(photo)
+        times.append(time.perf_counter() - start)
+    return 1000 * np.median(np.reshape(times, (-1, len(encoders))), axis=0)
 
 
 def empty_cache(home: Path) -> Path:

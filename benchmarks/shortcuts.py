@@ -1,6 +1,5 @@
 """Ways to do less work for the same answer, cross-validated on the reef fish's training photos."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from unittest.mock import patch
@@ -9,11 +8,10 @@ import numpy as np
 import polars as pl
 from PIL import Image, ImageFilter
 
-from benchmarks.common import run, show, table
+from benchmarks.common import milliseconds, run, show, table
 from keyout.arrays import Floats, Ints, unit
 from keyout.data.folds import plain_folds
 from keyout.data.sources import Source
-from keyout.data.synthetic import probe_photos
 from keyout.data.taxonomy import Taxonomy
 from keyout.encoders import dinov2
 from keyout.encoders.backbones import load_backbone
@@ -45,16 +43,6 @@ def held_out(encoder: Encoder, sources: Sequence[Source], names: pl.Series) -> t
         head = Classifier.fit(train, train[:, :0], tips[fold.train], taxonomy, Recipe())
         scores[fold.test] = head(test, test[:, :0])[0]
     return scores, tips
-
-
-def milliseconds(encoders: Sequence[Encoder]) -> Floats:
-    """For a photo on one core. They take turns, so that a busy moment slows all alike."""
-    photos, times = [probe_photos(own.spec.size)[0] for own in encoders], []
-    for encoder, photo in 40 * list(zip(encoders, photos, strict=True)):
-        start = time.perf_counter()
-        encoder(photo)
-        times.append(time.perf_counter() - start)
-    return 1000 * np.median(np.reshape(times, (-1, len(encoders))), axis=0)
 
 
 def from_afar(path: str, rng: np.random.Generator) -> Image.Image:
