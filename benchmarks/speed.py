@@ -96,6 +96,14 @@ def train(data: Path) -> None:
         show(("", "time", "peak memory", "species"), rows())
 
 
+def feeding(data: Path) -> None:
+    """The work that stays on one machine: identifying photos whose embeddings are at hand"""
+    model = keyout.train(photos := table(data, "reef-fish/train.csv"))
+    start = time.perf_counter()
+    model.identify(photos)
+    print(f"{len(photos) / (time.perf_counter() - start):.0f} photos a second")
+
+
 class Stopwatch:
     """Times a feature as a command, and then as a call in this process, which has imported it."""
 
@@ -176,4 +184,4 @@ def features(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run(identify, train, features)
+    run(identify, train, feeding, features)

@@ -33,6 +33,10 @@ class Session:
         self._graph, self._threads, self._loading = graph, threads, threading.Lock()
         self._loaded: Any = None
 
+    def __reduce__(self) -> tuple[type["Session"], tuple[bytes, int]]:
+        """A copy, or another process, loads the graph for itself."""
+        return Session, (self._graph, self._threads)
+
     def __call__(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         """Run the graph on those of `arrays` that it takes."""
         with self._loading:

@@ -6,7 +6,7 @@ import pytest
 
 import keyout
 from keyout import KeyoutError
-from tests.conftest import UNSEEN
+from tests.conftest import KNOWN, UNSEEN
 
 
 def test_figures_match_a_count_of_the_answers_and_extra_classes_are_unseen(model, fresh):
@@ -67,3 +67,15 @@ def test_calibrating_on_local_photos_restores_a_broken_promise(model, fresh, tmp
 def test_deeper_labels_than_the_model_has_are_passed_over(labelled, fresh):
     model = keyout.train(labelled.gather_every(3), ranks="family")
     assert keyout.evaluate(model, fresh)["accuracy"]["family"] > 0.95
+
+
+def test_local_strangers_are_not_drowned_by_the_species_withheld_in_training(model, fresh):
+    # Here a twelfth of the photos show a genus that the model takes for one of its own.
+    mimic = pl.col("species") == KNOWN[0].name
+    local = fresh.filter(pl.col("species").is_in([own.name for own in KNOWN[:12]])).with_columns(
+        genus=pl.when(mimic).then(pl.lit("Mimus")).otherwise("genus"),
+        species=pl.when(mimic).then(pl.lit("Mimus fallax")).otherwise("species"),
+    )
+    assert keyout.evaluate(model, local)["ranks"]["species"]["error"] > 0.07
+    after = keyout.calibrate(model, local).estimate["ranks"]
+    assert all((own["error"] or 0) <= 0.05 for own in after.values())

@@ -7,6 +7,7 @@ from keyout.data.dataset import Dataset, make_index
 from keyout.data.folds import open_folds
 from keyout.data.groups import find_copies, group_photos
 from keyout.data.photos import Capture
+from keyout.data.taxonomy import Taxonomy
 from tests.embeddings import World
 
 
@@ -18,7 +19,8 @@ def test_each_photo_is_tried_once_as_known_and_once_as_unseen(count):
     tried = np.zeros((2, len(tips)), int)
     for fold in open_folds(target.taxonomy, tips, groups, 10, rng):
         assert not set(groups[fold.train]) & set(groups[fold.test])
-        tried[np.isin(tips[fold.test], tips[fold.train]).astype(int), fold.test] += 1
+        known = np.isin(tips[fold.test], tips[fold.train])
+        tried[known.astype(int), fold.test] += not fold.strangers
     assert (tried == 1).all()
 
 
@@ -29,6 +31,14 @@ def test_whole_genera_are_withheld_too():
     large = np.flatnonzero(np.diff(target.taxonomy.bounds[1]) >= 4)
     folds = open_folds(target.taxonomy, target.tips, material.grouping.groups, 10, rng)
     assert any(not np.isin(large, genus[fold.train]).all() for fold in folds)
+
+
+def test_a_small_set_withholds_each_genus_whole():
+    rng, tips = np.random.default_rng(0), np.arange(18).repeat(4)
+    taxonomy = Taxonomy.of(("genus", "species"), [(f"G{n // 3}", f"s{n:02}") for n in range(18)])
+    folds = open_folds(taxonomy, tips, np.arange(len(tips)), 10, rng)
+    withheld = [set(tips[fold.test] // 3) for fold in folds if fold.strangers]
+    assert sorted(map(list, withheld)) == [[genus] for genus in range(6)]
 
 
 def test_copies_are_found_among_more_photos_than_one_window_holds():

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from keyout.data.folds import plain_folds
+from keyout.decide.confidence import Outcomes, fit_confidence
 from keyout.decide.promise import Promise, set_dials, similarity_floor
+from keyout.decide.reading import SIGNALS
 from keyout.options import Method
 from keyout.training.questions import train_question
 from tests.embeddings import World, answer
@@ -52,9 +54,10 @@ def test_the_error_at_each_rank_is_what_was_allowed(draws, max_error, least_name
     assert named > least_named
 
 
-@pytest.mark.parametrize("unseen", [0.0, 0.4])
-def test_the_promise_holds_up_to_the_share_of_unseen_species_asked_for(draws, unseen):
-    assert pooled(draws, promise=Promise(0.05, 0.4), unseen=unseen)[0].max() <= 0.05
+def test_the_promise_holds_up_to_the_share_of_unseen_species_asked_for():
+    many = [draw(seed) for seed in range(120)]  # so many unseen make each draw's error vary widely
+    for unseen in (0.0, 0.4):
+        assert pooled(many, promise=Promise(0.05, 0.4), unseen=unseen)[0].max() <= 0.05
 
 
 def test_the_promise_holds_with_ten_species():
@@ -76,6 +79,37 @@ def test_photos_labelled_only_to_genus_do_not_stop_species_being_named(photograp
     errors, named = pooled([vague_draw(seed, photographed) for seed in range(15)])
     assert errors.max() <= 0.05
     assert named > 0.25
+
+
+@pytest.mark.parametrize("half_seen", [True, False])
+def test_half_seen_species_that_look_surest_do_not_make_a_stranger_look_known(half_seen):
+    rng, known = np.random.default_rng(0), np.arange(600) < 300
+    signals = rng.normal(size=(600, len(SIGNALS)))
+    signals[~known, :4] += 1
+    signals[known, SIGNALS.index("neighbour")] += 1
+    p, always = np.full((600, 1), 0.9), np.ones((600, 1), bool)
+    outcomes = Outcomes(p, signals, always, always, known, np.ones(600), np.arange(600), half_seen)
+    model = fit_confidence(outcomes, "combined")[0]
+    usual, stranger = model(p[:2], np.outer([0, -3], np.ones(len(SIGNALS)))).known
+    assert (stranger < usual) == half_seen
+
+
+def test_a_few_genera_keep_the_promise_when_the_unseen_species_are_of_other_genera():
+    given, wrong = np.zeros((2, 3))
+    for seed in range(20):
+        world = World(90, np.random.default_rng(seed), noise=1.2)
+        genera = np.array([genus for _, genus, _ in world.lineages])
+        names, sizes = np.unique(genera, return_counts=True)
+        own = np.isin(genera, names[sizes >= 3][:6])
+        trained = train_question(*world.training_set(np.flatnonzero(own).repeat(8)))
+        species = world.rng.choice(90, 500, p=np.where(own, 0.9 / own.sum(), 0.1 / (~own).sum()))
+        verdict = answer(trained, world.photos(species))
+        truth = trained.question.taxonomy.match([world.lineages[s] for s in species])
+        answered = verdict.depth[:, None] == np.arange(3)
+        given += answered.sum(axis=0)
+        wrong += (answered & (verdict.best != truth)).sum(axis=0)
+    assert (wrong <= 0.05 * given).all(), (wrong, given)
+    assert given.sum() > 5000
 
 
 def test_ten_frames_of_one_pose_are_not_ten_witnesses(draws):

@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 import zipfile
@@ -40,6 +41,11 @@ def test_identifying_needs_no_pytorch_no_hub_and_no_main_guard(python, model_fil
     )
     done = python("-c", script, model_file, fresh["image"][0], KEYOUT_CACHE=str(tmp_path))
     assert done.stdout.splitlines() == [fresh["family"][0], "[]"]
+
+
+def test_a_model_that_has_been_used_can_be_copied(model, fresh):
+    answers = model.identify(fresh[:2])
+    assert copy.deepcopy(model).identify(fresh[:2]).equals(answers)
 
 
 def test_telemetry_is_off_before_any_library_that_has_it_loads(python):

@@ -33,7 +33,7 @@ def show_figures(figures: dict[str, Any], title: str, as_json: bool, files: dict
         _table(header, (_rank_row(rank, own) for rank, own in figures["ranks"].items()))
     if flags := figures.get("flags"):
         print(
-            f"{len(flags['each'])} traits of 0 or 1: mean average precision "
+            f"Traits of 0 or 1 ({len(flags['each'])}): mean average precision "
             f"{percent(flags.get('map'))}, macro-F1 {percent(flags.get('macro_f1'))}."
         )
     for name, own in figures.get("numbers", {}).items():

@@ -1,10 +1,11 @@
 """Split photos for cross-validation, withholding whole taxa to stand for unseen ones."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from keyout.arrays import Floats, Ints
+from keyout.arrays import Bools, Floats, Ints
 from keyout.data.taxonomy import BLANK, Taxonomy
 
 FEWEST_TO_WITHHOLD = 5
@@ -21,11 +22,13 @@ class Fold:
 
     Attributes:
         vectors: The embeddings of all rows, if an encoder was tuned for this fold.
+        strangers: Whether the rows to score are an extra: one whole genus or family.
     """
 
     train: Ints
     test: Ints
     vectors: Floats | None = None
+    strangers: bool = False
 
     @property
     def usable(self) -> bool:
@@ -61,7 +64,21 @@ def withholding_folds(
     """Folds that score withheld species alone."""
     rows = np.flatnonzero(tips != BLANK)
     withheld = _withhold(taxonomy, min(count, int(taxonomy.species.sum())), rng)[tips[rows]]
-    return _usable([Fold(rows[withheld != k], rows[withheld == k]) for k in range(count)])
+    folds = [Fold(rows[withheld != k], rows[withheld == k]) for k in range(count)]
+    if taxonomy.species.sum() < _SHARED_FOLDS:
+        tests = (own[tips[rows]] for own in _whole_taxa(taxonomy, count, *rng.spawn(1)))
+        folds += [Fold(rows[~test], rows[test], strangers=True) for test in tests]
+    return _usable(folds)
+
+
+def _whole_taxa(taxonomy: Taxonomy, count: int, rng: np.random.Generator) -> Iterator[Bools]:
+    """The [tips] of some genera and families. In a small set, a shared fold has no room for one."""
+    for level in _WITHHELD_WHOLE:
+        if level <= len(taxonomy.ranks):
+            taxa, parts = taxonomy.taxa[:, -level], taxonomy.bounds[1 - level][:-1]
+            sizes = np.bincount(taxa, taxonomy.species)
+            suitable = (np.bincount(taxa[parts]) > 1) & (sizes > 1) & (sizes <= sizes.sum() / 2)
+            yield from (taxa == own for own in rng.permutation(np.flatnonzero(suitable))[:count])
 
 
 def _usable(folds: list[Fold]) -> list[Fold]:

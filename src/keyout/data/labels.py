@@ -91,7 +91,7 @@ class Labels:
             taxonomy = target.taxonomy
             counts = " > ".join(f"{rank} ({count:,})" for rank, count in taxonomy.counts.items())
             partly = np.sum(~taxonomy.named[-1][target.tips[target.tips != BLANK]])
-            rest = f"; {partly:,} photos are labelled only to a higher rank" if partly else ""
+            rest = f"; photos labelled only to a higher rank: {partly:,}" if partly else ""
             lines.append(
                 f"{'Categorical trait' if taxonomy.is_trait else 'Ranks'}: {counts}{rest}."
             )

@@ -19,6 +19,9 @@ _PULL = 6.0
 _PARTS = 5
 _CLEAR_WIN = 0.02
 """By how much AUROC one score must beat the combination, as the best of five is partly luck."""
+_OUTWEIGH = 2.0
+"""A half-seen species can look surer than a known one, but a real stranger is low in every signal.
+So the signals that count for a known species must weigh this many times those against."""
 _KNOWN_PRIOR = {"logit": 0.4, "margin": 0.4, "neighbour": 0.2}
 """What stands in for data when there is little: these signs speak for a known species."""
 
@@ -48,6 +51,7 @@ class Outcomes:
         known: [n], whether the species was among those fitted.
         weight: [n], a specimen's photos sharing a weight of one.
         cluster: [n], equal for outcomes that tend to fail together.
+        half_seen: Whether a withheld species' photos may have been learnt under a vaguer label.
     """
 
     p: Floats
@@ -57,6 +61,7 @@ class Outcomes:
     known: Bools
     weight: Floats
     cluster: Ints
+    half_seen: bool
 
 
 @dataclass(frozen=True)
@@ -117,8 +122,9 @@ def _cross_fit(outcomes: Outcomes, parts: Ints, novelty: str) -> Odds:
 
 def _fit(outcomes: Outcomes, rows: Bools, novelty: str) -> Confidence:
     signals, known, weight = outcomes.signals, outcomes.known, outcomes.weight
-    centre = signals.mean(axis=0) if len(signals) else np.zeros(len(SIGNALS))
-    spread = signals.std(axis=0) + 1e-3 if len(signals) else np.ones(len(SIGNALS))
+    judged = signals[outcomes.judged.any(axis=1)]
+    centre = judged.mean(axis=0) if len(judged) else np.zeros(len(SIGNALS))
+    spread = judged.std(axis=0) + 1e-3 if len(judged) else np.ones(len(SIGNALS))
     x = ((signals - centre) / spread).clip(-5, 5)
 
     def right(among: Bools, trust: float) -> Floats:
@@ -135,19 +141,23 @@ def _fit(outcomes: Outcomes, rows: Bools, novelty: str) -> Confidence:
     if_unseen = right(rows & ~known, 0.5)
     if_unseen[:, -1] = [*np.zeros(len(SIGNALS) + 1), -_CERTAIN]
     used = rows & outcomes.judged[:, -1]
-    theta = _fit_known(x[used], known[used], weight[used], novelty)
+    theta = _fit_known(x[used], known[used], weight[used], novelty, outcomes.half_seen)
     return Confidence(centre, spread, theta, right(rows & known, 1.0), if_unseen)
 
 
-def _fit_known(x: Floats, known: Bools, weight: Floats, novelty: str) -> Floats:
+def _fit_known(x: Floats, known: Bools, weight: Floats, novelty: str, half_seen: bool) -> Floats:
     theta = np.zeros(len(SIGNALS) + 1)
     if known.all() or not known.any():
         theta[-1] = _CERTAIN
         return theta
     beliefs = dict.fromkeys(SIGNALS, 0.0) | _KNOWN_PRIOR if novelty == "combined" else {novelty: 1}
-    columns = [SIGNALS.index(name) for name in beliefs]
     sides = weight[~known].sum(), weight[known].sum()
     even = weight * min(sides) / np.array(sides)[known.astype(int)]
-    prior = np.array([*beliefs.values(), 0.0])
-    theta[[*columns, -1]] = fit_logistic(x[:, columns], known, even, prior, _PULL)
-    return theta
+    while True:
+        columns, prior = [SIGNALS.index(name) for name in beliefs], np.array([*beliefs.values(), 0])
+        fitted = fit_logistic(x[:, columns], known, even, prior, _PULL)
+        slopes = fitted[:-1]
+        if not half_seen or slopes.clip(0).sum() >= -_OUTWEIGH * slopes.clip(max=0).sum():
+            theta[[*columns, -1]] = fitted
+            return theta
+        del beliefs[SIGNALS[columns[slopes.argmin()]]]

@@ -8,7 +8,7 @@ import numpy as np
 from keyout.arrays import Bools, Floats, Ints, rows_of
 from keyout.data.taxonomy import BLANK, Taxonomy
 from keyout.decide.answer import UNKNOWN, Dials, choose_depth, confidences
-from keyout.decide.trials import Trials
+from keyout.decide.trials import STRANGERS, USES, Trials
 
 NEVER_NAMED = 2.0
 """A threshold that no confidence reaches."""
@@ -79,7 +79,6 @@ def set_dials(
     confidence, _ = confidences(trials.odds, trials.similarity, dials)
     specimens = len(np.unique(trials.specimen[trials.known]))
     allowed = promise.max_error * min(1, specimens / promise.specimens_needed)
-    weights = _weightings(trials, promise.unseen)
     waiting = np.ones(len(confidence), bool)
     for depth in reversed(range(len(taxonomy.ranks))):
         own = dials.thresholds[taxonomy.offsets[depth] : taxonomy.offsets[depth + 1]]
@@ -89,7 +88,11 @@ def set_dials(
         pool = np.where(apart, np.arange(len(own)), -1)
         judged = waiting & taxonomy.named[depth][best] & (trials.truth[:, depth] != BLANK)
         judged &= sure >= _EVEN_ODDS
-        margin = _MARGIN_ABOVE if taxonomy.ranks[depth + 1 :] else _MARGIN_DEEPEST
+        margin, counted = _MARGIN_ABOVE, np.ones(len(sure), bool)
+        if not taxonomy.ranks[depth + 1 :]:  # here a relative is the harder test than a stranger
+            margin, counted = _MARGIN_DEEPEST, trials.setting // USES != STRANGERS // USES
+        judged &= counted
+        weights = _weightings(trials, np.unique(trials.setting[counted]), promise.unseen)
         names, sizes = np.unique(pool[best[judged]], return_counts=True)
         for name in names[sizes * allowed >= _EXTRA_ERRORS]:
             rows = judged & (pool[best] == name)
@@ -111,9 +114,12 @@ def replay(taxonomy: Taxonomy, trials: Trials, dials: Dials) -> tuple[Floats, Fl
     return confidence, known_p, choose_depth(confidence, trials.p, taxa, dials)
 
 
-def _weightings(trials: Trials, unseen: float) -> Floats:
+def _weightings(trials: Trials, wanted: Ints, unseen: float) -> Floats:
     """[any, n]: each setting with no unseen species, and with as many as are allowed for."""
-    settings = [trials.setting == setting for setting in np.unique(trials.setting)]
+    settings = [
+        np.where(trials.known, trials.setting == own % USES, trials.setting == own)
+        for own in wanted
+    ]
     weightings = np.zeros((len(settings), 2, len(trials.known)))
     for weighting, rows in zip(weightings, settings, strict=True):
         weighting[:, rows] = [rows_of(trials, rows).weights(share) for share in (0, unseen)]

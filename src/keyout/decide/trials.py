@@ -10,6 +10,10 @@ from keyout.decide.reading import Reading
 
 USUAL, LONE_PHOTOS, NO_CONTEXT = range(3)
 """The settings of trials: as in the training data; each photo alone; with the context missing."""
+USES = 3
+STRANGERS, LOCAL = USES, 2 * USES
+"""Added to the setting of unseen trials for which the promise must also hold on their own: those of
+a whole genus or family, and those of a local sample."""
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class Vouched:
     """The photos whose class is their own label, where others' was guessed from a vaguer one.
 
     A guess may be a photo of an unnamed species, which makes that species look known as its
-    relative. So only these photos count as signs of a known species.
+    relative. So the distances that speak for a known species are taken to these photos alone.
 
     Attributes:
         means: [classes, width] in half precision, of length one.

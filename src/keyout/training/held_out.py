@@ -32,6 +32,7 @@ class HeldOut:
         bare_scores: The scores with the context missing. Most heads give the same.
         known: [tips], whether the fold had photos to learn each label from.
         priors: The context priors, counted over the fold's training rows.
+        strangers: As in `Fold`.
     """
 
     rows: Ints
@@ -40,6 +41,7 @@ class HeldOut:
     nearness: Floats
     known: Bools
     priors: tuple[ColumnPrior, ...]
+    strangers: bool
 
     def evidence(self, material: Material, setting: int = USUAL) -> Iterator[tuple[Evidence, Ints]]:
         """Batches of trials in one setting, each trial with the row of its first photo."""
@@ -85,7 +87,7 @@ def hold_out(
             prior.refit(material.context[firsts, index], target.shown[firsts])
             for index, prior in enumerate(priors)
         )
-        held.append(HeldOut(rows, scores, bare, nearness, known, refitted))
+        held.append(HeldOut(rows, scores, bare, nearness, known, refitted, fold.strangers))
     return held
 
 

@@ -10,7 +10,7 @@ from keyout.data.taxonomy import BLANK, UNSEEN
 from keyout.decide.answer import Dials
 from keyout.decide.logistic import fit_platt
 from keyout.decide.promise import Promise, set_dials, similarity_floor
-from keyout.decide.trials import USUAL, Trials, Witnesses
+from keyout.decide.trials import LOCAL, STRANGERS, USUAL, Trials, Witnesses
 from keyout.model.parts import Parts
 
 
@@ -56,13 +56,17 @@ def _reset(parts: Parts, judged: Judged, index: int, promise: Promise) -> tuple[
     floor = min(floor, float(parts.dials[index].floor[0])) if len(before.known) else floor
 
     # Local photos seldom hold enough unseen species, so those withheld in training go on standing
-    # in. They looked more familiar than local ones would, which errs on the safe side.
-    withheld = rows_of(before, ~before.known & (before.setting == USUAL) & bool(question.novelty))
+    # in. They are many, and must not drown the local ones: the promise holds for those alone too.
+    usual = np.isin(before.setting, (USUAL, STRANGERS))
+    withheld = rows_of(before, ~before.known & usual & bool(question.novelty))
     withheld = replace(
         withheld,
         cluster=withheld.cluster + min(0, local.cluster.min()),
         specimen=withheld.specimen + local.specimen.max() + 1,
     )
     copies = [replace(withheld, setting=withheld.setting + s) for s in np.unique(local.setting)]
+    if len(withheld.known):
+        unseen = rows_of(local, ~local.known)
+        copies.append(replace(unseen, setting=unseen.setting + LOCAL))
     trials = end_to_end([local, *copies])
     return trials, set_dials(question.taxonomy, trials, promise, floor, tilt)

@@ -150,7 +150,8 @@ def _try(
     if recipe.head == "xgboost" and asked_for:
         recipe = search_settings(material, target, recipe, priors)
     held = hold_out(material, target, folds, recipe, priors)
-    similarity = [fold.nearness[:, NEARNESS.index("similarity")] for fold in held]
+    usual = (fold for fold in held if not fold.strangers)
+    similarity = [fold.nearness[:, NEARNESS.index("similarity")] for fold in usual]
     floor = similarity_floor(np.concatenate([np.zeros(0), *similarity]))
     weighed = weigh(material, target, held, priors, floor, use_priors=not recipe.joins_context)
     return _Candidate(recipe, held, floor, weighed)

@@ -11,7 +11,7 @@ from keyout.data.labels import Target
 from keyout.data.taxonomy import BLANK
 from keyout.decide.confidence import Confidence, Outcomes, fit_confidence
 from keyout.decide.reading import SIGNALS, Reader, Reading
-from keyout.decide.trials import LONE_PHOTOS, NO_CONTEXT, USUAL, Trials, Witnesses
+from keyout.decide.trials import LONE_PHOTOS, NO_CONTEXT, STRANGERS, USUAL, Trials, Witnesses
 from keyout.heads.space import OF_THE_FIT
 from keyout.training.held_out import HeldOut
 from keyout.training.material import Material
@@ -61,14 +61,16 @@ def run_trials(
     # give away which is which, and be taken for a sign of novelty.
     same_fits = withheld and all(0 < np.mean(f.known[target.tips[f.rows]]) < 1 for f in held)
     usable = [same_fits or name not in OF_THE_FIT for name in SIGNALS]
+    extra = witnesses.setting >= STRANGERS  # these test the thresholds, and teach nothing
     outcomes = Outcomes(
         p=reading.p,
         signals=reading.signals * np.array(usable),
         right=reading.best == truth,
-        judged=truth != BLANK,
+        judged=(truth != BLANK) & ~extra[:, None],
         known=known,
-        weight=shared_weights(2 * witnesses.specimen + known),
+        weight=shared_weights(3 * witnesses.specimen + known + 2 * extra),
         cluster=witnesses.label if withheld else witnesses.group,
+        half_seen=not taxonomy.named[-1][~taxonomy.outside].all(),
     )
     confidence, odds, novelty = fit_confidence(outcomes, material.method.novelty)
     trials = Trials.of(reading, odds, truth, known, witnesses)
@@ -92,7 +94,7 @@ def _read_fold(
             reading = reader(evidence, floor)
             tips = (target.tips if setting == LONE_PHOTOS else target.shown)[rows]
             ahead = places(target.taxonomy, reading, target.taxonomy.truth[tips])
-            uses = np.full(len(rows), setting)
+            uses = np.full(len(rows), setting + STRANGERS * fold.strangers)
             witnesses = Witnesses(rows, tips, groups[rows], specimens[rows], uses)
             yield reading.brief(), witnesses, _Notes(fold.known[tips], ahead)
 
