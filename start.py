@@ -22,7 +22,8 @@ def install(extras: str) -> None:
     if receipt.exists() and receipt.read_bytes() == wanted:
         return
     print(f"Installing into {HOME}. PyTorch is large, so this takes a few minutes.", flush=True)
-    venv.create(HOME, with_pip=True)
+    if not any(PYTHON.parent.glob("pip*")):
+        venv.create(HOME, with_pip=True)
     if subprocess.call(
         [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f"{ROOT}{extras}"]
     ):
