@@ -79,6 +79,9 @@ def set_dials(
     confidence, _ = confidences(trials.odds, trials.similarity, dials)
     specimens = len(np.unique(trials.specimen[trials.known]))
     allowed = promise.max_error * min(1, specimens / promise.specimens_needed)
+    strangers = trials.setting // USES == STRANGERS // USES
+    of_all = _weightings(trials, np.unique(trials.setting), promise.unseen)
+    of_relatives = _weightings(trials, np.unique(trials.setting[~strangers]), promise.unseen)
     waiting = np.ones(len(confidence), bool)
     for depth in reversed(range(len(taxonomy.ranks))):
         own = dials.thresholds[taxonomy.offsets[depth] : taxonomy.offsets[depth + 1]]
@@ -88,11 +91,10 @@ def set_dials(
         pool = np.where(apart, np.arange(len(own)), -1)
         judged = waiting & taxonomy.named[depth][best] & (trials.truth[:, depth] != BLANK)
         judged &= sure >= _EVEN_ODDS
-        margin, counted = _MARGIN_ABOVE, np.ones(len(sure), bool)
+        margin, weights = _MARGIN_ABOVE, of_all
         if not taxonomy.ranks[depth + 1 :]:  # here a relative is the harder test than a stranger
-            margin, counted = _MARGIN_DEEPEST, trials.setting // USES != STRANGERS // USES
-        judged &= counted
-        weights = _weightings(trials, np.unique(trials.setting[counted]), promise.unseen)
+            margin, weights = _MARGIN_DEEPEST, of_relatives
+            judged &= ~strangers
         names, sizes = np.unique(pool[best[judged]], return_counts=True)
         for name in names[sizes * allowed >= _EXTRA_ERRORS]:
             rows = judged & (pool[best] == name)

@@ -52,10 +52,8 @@ def tune(
             "There are too few independent specimens to tune on some, stop on others and calibrate "
             "on the rest. Add specimens, or leave out --finetune."
         )
-    rows, device = (
-        np.concatenate([work.taught, work.held]),
-        Device(exact=method.precision == "fp32"),
-    )
+    rows = np.concatenate([work.taught, work.held])
+    device = Device(exact=method.precision == "fp32")
     photos = Photos([work.sources[row] for row in rows], [work.digests[row] for row in rows])
     every = Lessons.of(work.labels, rows)
     say(
