@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from keyout.data.photos import Photo, within
+from keyout.data.photos import SUFFIXES, Photo, within
 from keyout.data.sources import UnreadablePhoto
 from keyout.data.synthetic import draw_specimen, species_list
 
@@ -80,7 +80,8 @@ def test_the_camera_time_and_place_come_from_exif():
 
 
 def test_real_files_of_every_kind_decode(real_data):
-    pictures = {path.name: seen(str(path)) for path in (real_data / "files").iterdir()}
+    files = (path for path in (real_data / "files").iterdir() if path.suffix.lower() in SUFFIXES)
+    pictures = {path.name: seen(str(path)) for path in files}
     assert all(picture.shape[2] == 3 and picture.std() > 5 for picture in pictures.values())
     for turn in "2368":
         difference = pictures[f"same-photo-exif-{turn}.jpg"] - pictures["same-photo-exif-1.jpg"]

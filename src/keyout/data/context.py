@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from keyout.arrays import Floats, Ints
+from keyout.data.captures import DATES, place_axis, stated_places, stated_times
 from keyout.data.dataset import Dataset
 from keyout.data.names import key
 from keyout.data.photos import Capture
@@ -16,9 +17,7 @@ from keyout.data.sheets import heading
 from keyout.data.values import look_like_dates, look_like_numbers, read_dates, read_numbers
 from keyout.errors import KeyoutError
 
-_AXES = ({"lat", "latitude", "decimallatitude"}, {"lon", "lng", "longitude", "decimallongitude"})
 _BOTH_AXES = re.compile(r"-?\d+\.\d{2,}\D{1,6}\d+\.\d{2,}")
-DATES = ("date", "event_date", "observed_on", "datetime", "timestamp", "date_captured")
 _DEGREE_DECIMALS = 1
 """Places are rounded to about 10 km on reading, so no model can hold where a rare species lives."""
 
@@ -39,12 +38,6 @@ class ContextColumn:
         """How the column was understood."""
         levels = f" with {len(self.levels):,} values" if self.levels else ""
         return f"Context {self.name!r}: a {self.kind}{levels}."
-
-
-def place_axis(column: str) -> int | None:
-    """0 for a column of latitudes, 1 for one of longitudes."""
-    words = {*re.findall("[a-z]+", column.casefold()), heading(column)}
-    return 1 if words == {"long"} else next((i for i, own in enumerate(_AXES) if words & own), None)
 
 
 def context_columns(dataset: Dataset, names: Sequence[str]) -> tuple[ContextColumn, ...]:
@@ -69,10 +62,14 @@ def read_context(dataset: Dataset, columns: Sequence[ContextColumn], dates: str 
     values = np.full((len(dataset), len(columns), 2), np.nan, np.float32)
     for index, column in enumerate(columns):
         if column.kind == "place":
-            values[:, index] = _places(dataset)
+            values[:, index] = _coarse(stated_places(dataset, strict=True))
             continue
-        usual = DATES if column.name == "date" else ()
-        name = dataset.sheet.find([column.name, *usual])
+        if column.kind == "season" and column.name == "date":
+            values[:, index, 0] = [
+                _season(own) for own in stated_times(dataset, dates, strict=True)
+            ]
+            continue
+        name = dataset.sheet.find([column.name])
         if name is None:
             continue
         texts, where = dataset.texts(name)
@@ -103,7 +100,7 @@ def complete(
         own = values[:, index]
         gaps = np.flatnonzero(np.isnan(own[:, 0])).tolist()
         if column.kind == "season":
-            own[gaps, 0] = [_season(captures[row].time) for row in gaps]
+            own[gaps, 0] = [_season(captures[row].day) for row in gaps]
         elif column.kind == "place":
             places = [(captures[row].latitude, captures[row].longitude) for row in gaps]
             own[gaps] = _coarse(np.array(places, float).reshape(-1, 2))
@@ -124,23 +121,6 @@ def _column(dataset: Dataset, name: str) -> ContextColumn:
     if look_like_numbers(texts):
         return ContextColumn(name, "number")
     return ContextColumn(name, "category", tuple(sorted({key(text) for text in texts} - {""})))
-
-
-def _places(dataset: Dataset) -> Floats:
-    by_axis = {place_axis(name): name for name in reversed(dataset.cells.columns)}
-    names = by_axis.get(0), by_axis.get(1)
-    places = np.full((len(dataset), 2), np.nan)
-    if any(names) and not all(names):
-        raise KeyoutError(f"{dataset.sheet.name} needs both a latitude and a longitude column.")
-    for axis, (name, limit) in enumerate(zip(filter(None, names), (90, 180), strict=False)):
-        texts, where = dataset.texts(name)
-        places[:, axis] = read_numbers(texts, where)
-        for row in np.flatnonzero(abs(places[:, axis]) > limit)[:1]:
-            raise KeyoutError(
-                f"{where(row)}: {texts[row]} is not between -{limit} and {limit} degrees. "
-                "Mend it, or leave it empty."
-            )
-    return _coarse(places)
 
 
 def _coarse(places: Floats) -> Floats:

@@ -5,14 +5,14 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
 from functools import cache, cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from keyout.data.metadata import Metadata
 from keyout.data.sources import Crop, Source, UnreadablePhoto, read_content, whole
 from keyout.errors import first_line
 
@@ -31,13 +31,47 @@ _CROP_MARGIN = 0.05
 
 @dataclass(frozen=True, slots=True)
 class Capture:
-    """What the camera recorded beside the pixels."""
+    """When, where and by which camera a photo was taken. `captures_of` has the last word on it.
+
+    Attributes:
+        time: What the clock showed, with no zone; None unless the time of day is known.
+        zone: That clock's offset from UTC, such as `+02:00`, if it is known.
+        stated_day: The input's date, if it gave one with no time of day. It outranks `time`.
+    """
 
     camera: str = ""
     time: datetime | None = None
     latitude: float | None = None
     longitude: float | None = None
     zone: str = ""
+    stated_day: date | None = None
+
+    def at(self, time: datetime | None) -> "Capture":
+        """The same, with the clock time and the zone of `time`."""
+        if time is None:
+            return replace(self, time=None, zone="")
+        clock = time.replace(tzinfo=None)
+        return replace(self, time=clock, zone=time.isoformat().removeprefix(clock.isoformat()))
+
+    @property
+    def day(self) -> date | None:
+        """The date, which may be known where the time of day is not."""
+        return self.stated_day or (self.time.date() if self.time else None)
+
+    @property
+    def instant(self) -> datetime | None:
+        """The time in UTC, for sorting and for gaps. With no zone it is the clock's own."""
+        if self.time is None or not self.zone:
+            return self.time
+        offset = datetime.strptime(self.zone, "%z").utcoffset()
+        return self.time - (offset or timedelta())
+
+    @property
+    def iso(self) -> str | None:
+        """As much of the date and time as is known, in ISO 8601."""
+        if self.time and self.time.date() == self.day:
+            return self.time.isoformat(timespec="seconds") + self.zone
+        return self.day.isoformat() if self.day else None
 
 
 class Photo:
@@ -191,31 +225,5 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
 
 
 def _capture(image: Image.Image) -> Capture:
-    exif, tag = image.getexif(), ExifTags.Base
-    detail, gps = exif.get_ifd(ExifTags.IFD.Exif), exif.get_ifd(ExifTags.IFD.GPSInfo)
-    camera = exif.get(tag.Make), exif.get(tag.Model), detail.get(tag.BodySerialNumber)
-    return Capture(
-        camera=" ".join(str(part).strip("\0 ") for part in camera if part),
-        time=_time(detail.get(tag.DateTimeOriginal)),
-        latitude=_degrees(gps, ExifTags.GPS.GPSLatitude, 90),
-        longitude=_degrees(gps, ExifTags.GPS.GPSLongitude, 180),
-        zone=str(detail.get(tag.OffsetTimeOriginal, "")).strip("\0 :"),
-    )
-
-
-def _time(stamp: object) -> datetime | None:
-    try:
-        return datetime.strptime(str(stamp)[:19], "%Y:%m:%d %H:%M:%S")
-    except ValueError:
-        return None
-
-
-def _degrees(gps: dict[int, Any], tag: int, limit: int) -> float | None:
-    try:
-        degrees, minutes, seconds = map(float, gps[tag])
-    except (KeyError, TypeError, ValueError, ZeroDivisionError):
-        return None
-    angle = degrees + minutes / 60 + seconds / 3600
-    hemisphere = gps.get(tag - 1)  # EXIF puts N, S, E or W in the tag before the angle
-    valid = math.isfinite(angle) and angle <= limit
-    return (-angle if hemisphere in ("S", "W") else angle) if valid else None
+    metadata = Metadata(image)
+    return Capture(metadata.camera(), None, *metadata.place()).at(metadata.time())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from keyout.arrays import Floats, Ints
-from keyout.data.context import place_axis
+from keyout.data.captures import place_axis
 from keyout.data.dataset import Dataset
 from keyout.data.names import key
 from keyout.data.sheets import heading

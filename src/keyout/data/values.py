@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 from typing import TypeVar
 
 import numpy as np
-from dateutil import parser
 
 from keyout.arrays import Floats
+from keyout.data.times import DATE, When, day_of, parse_time
 from keyout.errors import KeyoutError
 
 T = TypeVar("T")
@@ -27,11 +27,16 @@ _NUMBER = {
     )
     for point, group in (".,", ",.")
 }
-_DATE = re.compile(
-    r"\d{4}([-/.:])\d\d?\1\d|\d\d?([-/.])\d\d?\2\d\d|\d\d?[ .-]+[^\W\d]{3,9}[ .,-]+\d\d"
-    r"|[^\W\d]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4}"
+_ANGLE = re.compile(
+    r"""(?P<before>[NSEW])?\s*(?P<minus>-)?(?P<degrees>\d+(?:\.\d+)?)
+        (?:(?:[°o:\s]|deg)+(?P<minutes>\d+(?:\.\d+)?))?
+        (?:['\u2032\u2019:\s]+(?P<seconds>\d+(?:\.\d+)?))?
+        (?:[°o'"\u2032\u2019\u201d\s]|deg)*(?P<after>[NSEW]|north|south|east|west)?""",
+    re.VERBOSE | re.IGNORECASE,
 )
-_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_NO_TIME = re.compile(r"[0 :/.T+Z-]+")
+"""What cameras and databases write for a time that they don't have."""
+_PART_OF_A_DATE = re.compile(r"(1[5-9]|20)\d\d(-(0[1-9]|1[0-2]))?(/[\d-]+)?")
 
 
 def is_missing(text: str) -> bool:
@@ -49,7 +54,7 @@ def look_like_numbers(texts: Sequence[str]) -> bool:
 
 def look_like_dates(texts: Sequence[str]) -> bool:
     """Whether a column holds dates, a stray typo aside."""
-    return _mostly([bool(_DATE.search(text)) for text in _given(texts)])
+    return _mostly([bool(DATE.search(text)) for text in _given(texts)])
 
 
 def read_numbers(texts: Sequence[str], where: Where) -> Floats:
@@ -61,22 +66,46 @@ def read_numbers(texts: Sequence[str], where: Where) -> Floats:
     return np.array([found.get(text, np.nan) for text in texts], float)
 
 
-def read_dates(texts: Sequence[str], where: Where, order: str | None) -> list[date | None]:
-    """The dates, None where missing. Unless given, the order must show in the column as a whole."""
-    orders = [order or "day-first", order or "month-first"]
-    one, other = ({text: _date(text, o == "day-first") for text in _given(texts)} for o in orders)
-    remedy = "Add --dates day-first or --dates month-first, or write dates as 2024-03-31."
-    found = _one_reading(texts, one, other, where, "a date", remedy)
+def read_times(
+    texts: Sequence[str], where: Where | None, order: str | None = None
+) -> list[When | None]:
+    """The times or dates, None where missing, or where only the year or the month is given.
+
+    Unless it is given, the order of day and month must show in the column as a whole. With no
+    `where` to point a message at, the reading that fits most cells is taken and nothing is refused.
+    """
+    given = [t for t in _given(texts) if not _NO_TIME.fullmatch(t)]
+    given = [t for t in given if not _PART_OF_A_DATE.fullmatch(t)]
+    one = other = {text: parse_time(text, order != "month-first") for text in given}
+    if order is None and not all(text[:4].isdigit() for text in given):
+        other = {text: parse_time(text, day_first=False) for text in given}
+    if where is None:
+        found = max(one, other, key=lambda way: sum(map(bool, way.values())))
+    else:
+        remedy = "Add --dates day-first or --dates month-first, or write dates as 2024-03-31."
+        found = _one_reading(texts, one, other, where, "a date", remedy)
     return [found.get(text) for text in texts]
 
 
-def read_times(texts: Sequence[str]) -> list[datetime]:
-    """Those of the texts that are times in ISO 8601, earliest first."""
-    times = []
-    for text in texts:
-        with suppress(ValueError, OverflowError):
-            times.append(parser.isoparse(text.replace(" ", "T", 1)))
-    return sorted(times, key=lambda time: time.replace(tzinfo=time.tzinfo or UTC))
+def read_dates(texts: Sequence[str], where: Where, order: str | None) -> list[date | None]:
+    """As `read_times`, with no time of day."""
+    return [when and day_of(when) for when in read_times(texts, where, order)]
+
+
+def read_degrees(texts: Sequence[str], where: Where | None, limit: int) -> Floats:
+    """[n]: latitudes or longitudes, as decimals or as `51°30'26"N`; NaN where missing.
+
+    With no `where` to point a message at, what is no such angle counts as missing.
+    """
+    found = {text: _degrees(text) for text in _given(texts)}
+    wrong = [text for text, angle in found.items() if not abs(angle) <= limit]
+    if wrong and where:
+        raise KeyoutError(
+            f"{where(texts.index(wrong[0]))}: {wrong[0]} is not between -{limit} and {limit} "
+            "degrees. Mend it, or leave it empty."
+        )
+    found |= dict.fromkeys(wrong, np.nan)
+    return np.array([found.get(text, np.nan) for text in texts], float)
 
 
 def _given(texts: Sequence[str]) -> list[str]:
@@ -118,21 +147,13 @@ def _number(text: str, point: str) -> float | None:
     return float(text.replace("," if point == "." else ".", "").replace(point, "."))
 
 
-def _date(text: str, day_first: bool) -> date | None:
-    if re.fullmatch(r"[1-6]\d{4}([.,]\d+)?", text):  # a spreadsheet's count of days
-        return _SPREADSHEET_EPOCH + timedelta(int(text[:5]))
-    try:
-        if parts := re.match(r"(\d{4})[-/.:]?(\d\d?)[-/.:]?(\d\d?)(?!\d)", text):
-            year, month, day = map(int, parts.groups())
-            return date(year, month, day) if len(parts[0]) >= 8 else None
-        if not _DATE.search(text):
-            return None
-        parts = re.match(r"(\d\d?)([-/.])(\d\d?)\2\d", text)
-        day_first |= bool(parts and parts[2] == ".")  # dots are written day-first everywhere
-        found = parser.parse(
-            text, default=datetime(2000, 1, 1), dayfirst=day_first, ignoretz=True
-        ).date()
-    except (ValueError, OverflowError):
-        return None
-    # dateutil quietly swaps day and month when the order that it was given doesn't fit.
-    return found if not parts or found.day == int(parts[1 if day_first else 3]) else None
+def _degrees(text: str) -> float:
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace(",", ".")
+    with suppress(ValueError):
+        return float(text)
+    if not (parts := _ANGLE.fullmatch(text)):
+        return np.nan
+    numbers = enumerate(parts.group("degrees", "minutes", "seconds"))
+    size = sum(float(number or 0) / 60**place for place, number in numbers)
+    side = (parts["before"] or parts["after"] or "")[:1].upper()
+    return -size if parts["minus"] or side in ("S", "W") else size

@@ -10,11 +10,10 @@ import numpy as np
 import polars as pl
 
 from keyout.data.boxes import BOX_COLUMNS
-from keyout.data.context import DATES, place_axis
+from keyout.data.captures import DATES, captures_of, place_axis
 from keyout.data.dataset import Dataset
 from keyout.data.names import MAIN_RANKS, is_outside
-from keyout.data.photos import capture_of
-from keyout.data.values import read_dates, read_numbers, read_times
+from keyout.data.values import read_dates, read_numbers
 from keyout.encoders.cache import cache_key
 from keyout.model.manifest import Manifest
 
@@ -117,11 +116,8 @@ def camtrap(answers: pl.DataFrame, photos: Sequence[Dataset], manifest: Manifest
 
 def _times(photos: Dataset) -> list[str]:
     """In order, as ISO 8601: from the input's own column, or else from EXIF."""
-    column = photos.sheet.find(["timestamp", "datetime"])
-    if times := read_times(photos.cells[column].to_list()) if column else []:
-        return [time.isoformat(timespec="seconds") for time in times]
-    captures = (capture_of(source) for source in photos.sources)
-    return sorted(own.time.isoformat() + own.zone for own in captures if own.time)
+    timed = [own for own in captures_of(photos, None, None) if own.time]
+    return [own.iso or "" for own in sorted(timed, key=lambda own: str(own.instant))]
 
 
 def _identifier(photos: Dataset) -> str:
