@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 import keyout
 from keyout.data.labelling import read_labelled
+from keyout.files import Writer
 from keyout.options import Answering, Layout
 from keyout.web.queue import make_queue
 from keyout.web.review import Review
@@ -136,7 +137,7 @@ def test_a_spot_check_skips_what_was_learnt_and_its_undo_restores(
 ):
     model = keyout.load(small_model)
     queue = make_queue(model, [squares[:6], new_squares[:1]], Layout(), Answering(threshold=0.1))
-    review = Review(queue, tmp_path / "r.csv")
+    review = Review(queue, Writer("serve").claim(tmp_path / "r.csv"))
     assert [own["item"] for own in review.upcoming(True, 0)["items"]] == [6]
     assert not review.upcoming(True, 1)["items"]
     for name, spot_check in (("Lethrinus sp.", False), ("Rubra rubra", True), ("", False)):

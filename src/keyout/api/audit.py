@@ -13,17 +13,20 @@ from keyout.auditing.finding import NO_PHOTO, Finding, as_table
 from keyout.data.labelling import read_labelled
 from keyout.data.readers import Inputs, flatten
 from keyout.errors import KeyoutError
-from keyout.files import StrPath, check_output
+from keyout.files import StrPath, Writer
 from keyout.output.tables import write_table
 from keyout.training.preparation import Prepared, Settings, prepare
 
 
-def audit(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.DataFrame:
+def audit(
+    data: Inputs, *, output: StrPath | None = None, overwrite: bool = False, **options: Any
+) -> pl.DataFrame:
     """Find what may be wrong with labelled photos. The user's own files are never changed.
 
     Args:
         data: Folders, tables or data frames of labelled photos; one, or a list.
         output: A `.csv` file for the proposed corrections. A page of photos goes beside it.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any option of `train`.
 
     Returns:
@@ -32,17 +35,18 @@ def audit(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.
     settings, inputs = Settings.of(options), flatten(data)
     if output and Path(output).suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise KeyoutError(f"Can't tell the format of {output}. End it in .csv.")
-    for path in (output, Path(output).with_suffix(".html")) if output else ():
-        check_output(path, [*settings.files, *inputs])
+    writer = Writer("audit", [*settings.files, *inputs], overwrite)
+    table_file = writer.claim(output) if output else None
+    page = writer.claim(Path(output).with_suffix(".html")) if output else None
     dataset = read_labelled(inputs, settings.layout, settings.training.corrections)
     prepared = prepare(dataset, settings, splits=False)
     findings = sorted(find_all(prepared), key=lambda finding: -finding.suspicion)
     table = as_table(findings, prepared.dataset)
-    if output:
+    if table_file and page:
         from keyout.report.audit import write_audit_report
 
-        write_table(table, output)
-        write_audit_report(findings, prepared, Path(output).with_suffix(".html"))
+        write_table(table, table_file)
+        write_audit_report(findings, prepared, page)
     return table
 
 

@@ -10,24 +10,31 @@ from keyout.data.labelling import read_labelled
 from keyout.data.readers import Inputs, flatten
 from keyout.data.splits import PICKED
 from keyout.errors import KeyoutError
-from keyout.files import StrPath, check_output
+from keyout.files import StrPath, Writer, is_model
 from keyout.model.identifier import Model
+from keyout.model.parts import write_parts
 from keyout.options import Answering, Layout, Running, take_all
 from keyout.progress import say
 from keyout.training.local import recalibrate
 
 
 def calibrate(
-    model: Model | StrPath, data: Inputs, *, output: StrPath | None = None, **options: Any
+    model: Model | StrPath,
+    data: Inputs,
+    *,
+    output: StrPath | None = None,
+    overwrite: bool = False,
+    **options: Any,
 ) -> Model:
     """Reset the promise from labelled photos of the place where the model will be used.
 
     The photos must be a fair sample of what the model will meet, not the ones it found hard.
 
     Args:
-        model: A model, or the path of its file. It is not changed.
+        model: A model, or the path of its file. It is not changed, unless `output` names that file.
         data: Folders, tables or data frames of labelled photos; one, or a list.
         output: Where to save the calibrated model.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any field of `options.Layout`, `options.Answering` and `options.Running`.
 
     Returns:
@@ -35,8 +42,8 @@ def calibrate(
     """
     layout, answering, running = take_all(options, Layout, Answering, Running)
     inputs = flatten(data)
-    if output:
-        check_output(output, [answering.checklist, *layout.files, *inputs])
+    writer = Writer("calibrate", [answering.checklist, *layout.files, *inputs], overwrite)
+    model_file = writer.claim(output, is_model) if output else None
     before = load(model).on(running)
     dataset = _fair_sample(read_labelled(inputs, before.reading(layout)))
     judged = judge(before, dataset, answering, layout.dates, before.parts.dials)
@@ -44,8 +51,8 @@ def calibrate(
     dials = list(after.parts.dials)
     judged = judge(after, dataset, answering, layout.dates, dials)
     after = Model(after.parts.with_estimate(summarise(after, judged, answering, dials)[1]))
-    if output:
-        after.save(output)
+    if model_file:
+        write_parts(after.parts, model_file)
     return after
 
 

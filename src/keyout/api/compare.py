@@ -10,7 +10,7 @@ from keyout.assess.paired import league
 from keyout.data.labelling import read_labelled
 from keyout.data.readers import Inputs, flatten
 from keyout.encoders.cache import EmbeddingCache
-from keyout.files import StrPath, check_output
+from keyout.files import StrPath, Writer
 from keyout.options import with_config
 from keyout.output.tables import write_table
 from keyout.progress import say
@@ -20,12 +20,15 @@ from keyout.training.preparation import prepare
 _USUAL_HEADS = ["discriminant", "linear", "knn"]
 
 
-def compare(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.DataFrame:
+def compare(
+    data: Inputs, *, output: StrPath | None = None, overwrite: bool = False, **options: Any
+) -> pl.DataFrame:
     """Try several methods on the same folds. A rerun takes up those that are done.
 
     Args:
         data: Folders, tables or data frames of labelled photos; one, or a list.
         output: Where to write the page. The table goes beside it, ending in `.csv`.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any option of `train`. Give a list, and each of its values is tried with every
             value of the other lists. With no list, three heads are compared.
 
@@ -38,9 +41,8 @@ def compare(data: Inputs, *, output: StrPath | None = None, **options: Any) -> p
     if len(candidates) == 1 and "head" not in given:
         candidates = expand(given | {"head": _USUAL_HEADS})
     first, inputs = candidates[0].settings, flatten(data)
-    paths = output_paths(output) if output else ()
-    for path in paths:
-        check_output(path, [config, *first.files, *inputs, *flatten(validation)])
+    writer = Writer("compare", [config, *first.files, *inputs, *flatten(validation)], overwrite)
+    files = [writer.claim(path) for path in output_paths(output)] if output else []
     dataset = read_labelled(inputs, first.layout, first.training.corrections, validation)
     prepared = prepare(dataset, first)
     folds, trials = shared_folds(prepared), {}
@@ -49,11 +51,12 @@ def compare(data: Inputs, *, output: StrPath | None = None, **options: Any) -> p
             say(f"{number} of {len(candidates)}: {candidate.name}")
             trials[candidate.name] = try_out(prepared, folds, candidate.settings, cache)
     table = league(trials, prepared.labels, prepared.material.grouping.groups)
-    if paths:
+    if files:
         from keyout.report.comparison import write_comparison_report
 
-        write_table(table, paths[1])
-        write_comparison_report(table, prepared, len(folds), paths[0])
+        page, table_file = files
+        write_table(table, table_file)
+        write_comparison_report(table, prepared, len(folds), page)
     return table
 
 

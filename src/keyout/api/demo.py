@@ -15,11 +15,12 @@ _EACH = 20
 _NEVER_SEEN = ("Fictipiscis flava", "Nugapinna rubra")
 
 
-def demo(output: StrPath | None = None) -> pl.DataFrame:
+def demo(output: StrPath | None = None, *, overwrite: bool = False) -> pl.DataFrame:
     """Draw invented animals, train on most of their species, and identify new drawings.
 
     Args:
         output: Where to keep the model, with its report beside it. By default nothing is kept.
+        overwrite: Replace files that this function did not write, or that have been changed.
 
     Returns:
         The answers, after a first column `shown` that says what each drawing really is.
@@ -29,7 +30,7 @@ def demo(output: StrPath | None = None) -> pl.DataFrame:
     say(f"Drawing {_EACH} specimens each of {len(known)} invented species. None is a real animal.")
     with tempfile.TemporaryDirectory() as folder:
         write_specimens(Path(folder, "drawings"), known, _EACH)
-        model = train(Path(folder, "drawings"), output=output)
+        model = train(Path(folder, "drawings"), output=output, overwrite=overwrite)
     if output:
         say(f"Wrote {output} and {report_path(output)}.")
     rng = np.random.default_rng(1)

@@ -13,7 +13,7 @@ from keyout.assess.summary import summarise
 from keyout.data.labelling import read_labelled
 from keyout.data.readers import Inputs, flatten
 from keyout.errors import KeyoutError
-from keyout.files import StrPath, check_output
+from keyout.files import StrPath, Writer
 from keyout.model.identifier import Model
 from keyout.options import Answering, Layout, Running, take_all
 
@@ -23,6 +23,7 @@ def evaluate(
     data: Inputs,
     *,
     output: StrPath | None = None,
+    overwrite: bool = False,
     by: str | None = None,
     ensemble: bool = False,
     **options: Any,
@@ -36,6 +37,7 @@ def evaluate(
         output: An HTML file to write the figures and plots to.
         by: A column. The key `by` then holds the figures for each of its values.
         ensemble: Take the models as one, each answering for its own deepest rank.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any field of `options.Layout`, `options.Answering` and `options.Running`.
 
     Returns:
@@ -45,10 +47,10 @@ def evaluate(
     layout, answering, running = take_all(options, Layout, Answering, Running)
     given, inputs = model if isinstance(model, list) else [model], flatten(data)
     paths = [one for item in given for one in models_in(item) or (item,)]
-    if output:
-        if len(paths) > 1:
-            raise KeyoutError("A report is of one model. Give one, or leave out --output.")
-        check_output(output, [*paths, answering.checklist, *layout.files, *inputs])
+    if output and len(paths) > 1:
+        raise KeyoutError("A report is of one model. Give one, or leave out --output.")
+    writer = Writer("evaluate", [*paths, answering.checklist, *layout.files, *inputs], overwrite)
+    page = writer.claim(output) if output else None
     results, judgements, deepest = {}, {}, {}
     read = cache(partial(read_labelled, inputs))
     for number, path in enumerate(paths, start=1):
@@ -62,10 +64,10 @@ def evaluate(
         findings, results[name] = summarise(loaded, judged, answering, dials, by)
         if questions := loaded.parts.manifest.questions:
             deepest[name] = questions[0].taxonomy.ranks[-1]
-        if output:
+        if page:
             from keyout.report.evaluation import write_evaluation_report
 
-            write_evaluation_report(judged, findings, results[name], output)
+            write_evaluation_report(judged, findings, results[name], page)
     if ensemble:
         return changes.ensemble(results, deepest) | {"models": results}
     if not isinstance(model, list) and not models_in(model):

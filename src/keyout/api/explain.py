@@ -12,7 +12,7 @@ from keyout.errors import KeyoutError
 from keyout.explaining.explanation import Explanation
 from keyout.explaining.neighbours import Library
 from keyout.explaining.photo import Explainer
-from keyout.files import StrPath, check_output
+from keyout.files import Output, StrPath, Writer
 from keyout.model.identifier import Model
 from keyout.options import Answering, Explaining, Layout, take_all
 from keyout.progress import track
@@ -28,6 +28,7 @@ def explain(
     inputs: Inputs,
     *,
     output: StrPath | None = None,
+    overwrite: bool = False,
     data: Inputs = None,
     **options: Any,
 ) -> "list[Explanation] | Overview":
@@ -38,6 +39,7 @@ def explain(
         inputs: Photos, to explain one by one; or a folder or table, to explain as a set.
         output: The HTML page. The maps also go beside it as PNGs, in a folder named after it.
         data: The training photos, to show the nearest of them.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any field of `options.Layout`, `options.Answering` and `options.Explaining`.
 
     Returns:
@@ -45,8 +47,8 @@ def explain(
     """
     layout, answering, explaining = take_all(options, Layout, Answering, Explaining)
     loaded, inputs = load(model), flatten(inputs)
-    if output:
-        check_output(output, [model, answering.checklist, *layout.files, *inputs, *flatten(data)])
+    read_too = [model, answering.checklist, *layout.files, *flatten(data)]
+    page = Writer("explain", [*inputs, *read_too], overwrite).claim(output) if output else None
     explainer = Explainer(loaded, answering, explaining, layout.dates)
     layout = loaded.reading(layout)
     if not (explaining.each or all(map(is_photo, inputs))):
@@ -54,7 +56,7 @@ def explain(
             raise KeyoutError(
                 "These options are for single photos. Name the photos, or add --each."
             )
-        return _explain_set(loaded, inputs, layout, output)
+        return _explain_set(loaded, inputs, layout, page)
     dataset = read(inputs, layout)
     if len(dataset) > _MOST:
         raise KeyoutError(f"That is {len(dataset):,} photos, and a page holds {_MOST}. Give fewer.")
@@ -68,26 +70,24 @@ def explain(
         vectors = embed_all(encoders, alone.sources, running).vectors
         for own, vector in zip(explanations, vectors, strict=True):
             own.neighbours.extend(library.nearest(vector))
-    if output:
+    if page:
         from keyout.report.explanation import write_explanations
 
         write_explanations(
             explanations,
             loaded.parts.manifest,
             loaded.caveats(answering, loaded.engine.dials(answering)),
-            output,
+            page,
         )
     return explanations
 
 
-def _explain_set(
-    model: Model, inputs: Inputs, layout: Layout, output: StrPath | None
-) -> "Overview":
+def _explain_set(model: Model, inputs: Inputs, layout: Layout, page: Output | None) -> "Overview":
     from keyout.data.labelling import read_labelled
     from keyout.explaining.overview import overview
     from keyout.report.overview import write_overview
 
     found = overview(model, read_labelled(inputs, layout))
-    if output:
-        write_overview(found, output)
+    if page:
+        write_overview(found, page)
     return found

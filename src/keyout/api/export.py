@@ -1,24 +1,30 @@
 """`keyout.export`"""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from keyout.api.load import load
+from keyout.data.readers.paths import is_clutter
 from keyout.errors import KeyoutError
 from keyout.exporting import bundle
 from keyout.exporting.check import check_export
-from keyout.files import StrPath, check_output, writing
+from keyout.files import StrPath, Writer, drafting, writing
 from keyout.model.identifier import Model
 from keyout.options import Answering, Exporting, take_all
 
+_FIRST = "decision.onnx"
+"""It marks a folder as an export, even one that was stopped half way."""
 
-def export(model: Model | StrPath, output: StrPath, **options: Any) -> dict[str, Any]:
+
+def export(
+    model: Model | StrPath, output: StrPath, *, overwrite: bool = False, **options: Any
+) -> dict[str, Any]:
     """Write a model as a folder that runs without Keyout, once that has been checked against it.
 
     Args:
         model: A model, or the path of its file.
         output: The folder: a new or empty one, or an earlier export.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any field of `options.Exporting`, and of `options.Answering` to build in.
 
     Returns:
@@ -26,18 +32,25 @@ def export(model: Model | StrPath, output: StrPath, **options: Any) -> dict[str,
     """
     exporting, answering = take_all(options, Exporting, Answering)
     loaded, folder, web = load(model), Path(output), exporting.format == "web"
-    check_output(folder / bundle.SETTINGS, [model, answering.checklist])
-    if any(folder.iterdir()) and not (folder / "decision.onnx").exists():
-        raise KeyoutError(f"{folder} holds other files. Export to a new folder.")
+    writer = Writer("export", [model, answering.checklist, exporting.runtime], overwrite)
+    writer.claim(folder / bundle.SETTINGS)
+    earlier = [path for path in folder.iterdir() if not is_clutter(path.name)]
+    if earlier and not overwrite and not (folder / _FIRST).exists():
+        raise KeyoutError(
+            f"{folder} holds other files. Export to a new folder, or add --overwrite."
+        )
     graphs = bundle.graph_files(loaded, answering)
     files = graphs | bundle.card_file(loaded, answering, web)
     files |= bundle.page_files(graphs, exporting.runtime) if web else bundle.script_file()
-    with writing(folder), tempfile.TemporaryDirectory(dir=folder, prefix=".") as name:
-        for file, content in files.items():
-            Path(name, file).write_bytes(content)
-        checked = check_export(Path(name), loaded, answering)
-        for file in sorted(files, key=lambda own: own != "decision.onnx"):
-            Path(name, file).replace(folder / file)
+    claimed = {name: writer.claim(folder / name) for name in files}
+    with writing(folder), drafting(folder) as draft:
+        draft.mkdir()
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        checked = check_export(draft, loaded, answering)
+        for name in sorted(files, key=lambda own: own != _FIRST):
+            claimed[name].take(draft / name)
+    writer.remove_own(path for path in earlier if path.name not in files)
     return {
         "folder": str(folder),
         "files": {n: len(own) for n, own in files.items()},

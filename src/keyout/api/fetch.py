@@ -13,7 +13,7 @@ from keyout.data.readers import Inputs, flatten, read
 from keyout.data.readers.paths import download_name, downloads_for, is_link, is_there
 from keyout.data.sheet_files import read_sheet
 from keyout.errors import KeyoutError
-from keyout.files import FETCHED, StrPath, check_output
+from keyout.files import FETCHED, StrPath, Writer, remove_drafts
 from keyout.options import Fetching, Layout, take_all
 from keyout.output.tables import write_table
 from keyout.progress import say
@@ -21,13 +21,16 @@ from keyout.progress import say
 FAILED = "failed.csv"
 
 
-def fetch(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.DataFrame:
+def fetch(
+    data: Inputs, *, output: StrPath | None = None, overwrite: bool = False, **options: Any
+) -> pl.DataFrame:
     """Download the photos that a table links to. A rerun gets only those that are still missing.
 
     Args:
         data: Tables, archives or data frames; one, or a list.
         output: The folder for the photos. By default it lies beside the table, where every command
             that is given the table finds it. The folder can itself be given to any command.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any field of `options.Layout` and `options.Fetching`.
 
     Returns:
@@ -36,8 +39,10 @@ def fetch(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.
     layout, fetching = take_all(options, Layout, Fetching)
     inputs = flatten(data)
     folder = destination(inputs, output or layout.photos)
-    for name in (FETCHED, FAILED):
-        check_output(folder / name, inputs)
+    writer = Writer("fetch", [*layout.files, *inputs], overwrite)
+    fetched, failed = writer.claim(folder / FETCHED), writer.claim(folder / FAILED)
+    for inside in folder.iterdir():
+        remove_drafts(inside)
     dataset = unmixed(read(inputs, replace(layout, crop=False, events=None), present=False))
     links = dataset.index["image"].to_list()
     if not any("://" in link for link in links):
@@ -56,21 +61,21 @@ def fetch(data: Inputs, *, output: StrPath | None = None, **options: Any) -> pl.
     table = as_table(replace(dataset, sources=sources), folder).with_columns(link=own)
     earlier = _earlier(folder / FETCHED, table)
     # Written first, so that the folder of a run that is stopped still says what its photos are.
-    write_table(pl.concat([earlier, table], how="diagonal"), folder / FETCHED)
+    write_table(pl.concat([earlier, table], how="diagonal"), fetched)
     failures = download_all(wanted, fetching)
     missing = (None if is_there(source) else "file not found" for source in sources)
     problems = pl.Series(list(map(failures.get, links, missing)), dtype=pl.String)
-    write_table(
-        pl.concat([earlier, table.filter(problems.is_null())], how="diagonal"), folder / FETCHED
-    )
+    write_table(pl.concat([earlier, table.filter(problems.is_null())], how="diagonal"), fetched)
     table = table.with_columns(problem=problems)
-    write_table(table.filter(problems.is_not_null()), folder / FAILED)
+    write_table(table.filter(problems.is_not_null()), failed)
     return table
 
 
 def _earlier(path: Path, table: pl.DataFrame) -> pl.DataFrame:
     """The rows of other photos that an earlier run fetched to this folder, with their credits."""
-    rows = read_sheet(path, ["image"]).cells if path.exists() else table.clear()
+    rows = read_sheet(path, ["image"]).cells if path.exists() and path.stat().st_size else None
+    if rows is None or "image" not in rows.columns:
+        return table.clear()
     rows = rows.filter(~pl.col("image").is_in(table["image"].implode()))
     if not all("observation" in own.columns for own in (rows, table)):
         return rows

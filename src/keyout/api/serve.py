@@ -13,12 +13,13 @@ from keyout.api.load import load
 from keyout.data.readers import Inputs, flatten
 from keyout.data.synthetic import probe_photos
 from keyout.errors import KeyoutError
-from keyout.files import StrPath, check_output
+from keyout.files import StrPath, Writer
 from keyout.model.identifier import Model
 from keyout.options import Answering, Layout, Serving, take_all
 from keyout.progress import say
 from keyout.report.pictures import encoded
 from keyout.web.app import make_app
+from keyout.web.decisions import is_review
 from keyout.web.guard import is_loopback
 from keyout.web.queue import make_queue
 from keyout.web.review import Review
@@ -26,7 +27,12 @@ from keyout.web.service import Service, Upload
 
 
 def serve(
-    model: Model | StrPath, *, review: Inputs = None, output: StrPath | None = None, **options: Any
+    model: Model | StrPath,
+    *,
+    review: Inputs = None,
+    output: StrPath | None = None,
+    overwrite: bool = False,
+    **options: Any,
 ) -> None:
     """Serve a page to identify with, and an HTTP API, until interrupted.
 
@@ -34,6 +40,7 @@ def serve(
         model: A model, or the path of its file.
         review: Photos, or a table of answers or of an audit, to go through at `/review`.
         output: The table for the review's decisions; by default `reviewed.csv`.
+        overwrite: Replace an `output` that is no review's table. One that is, is added to.
         **options: Any field of `options.Serving`, `options.Layout` and `options.Answering`.
     """
     serving, layout, answering = take_all(options, Serving, Layout, Answering)
@@ -46,8 +53,9 @@ def serve(
         if inputs:
             if table.suffix.lower() != ".csv":
                 raise KeyoutError(f"The decisions go to a CSV file. End {table} in .csv.")
-            check_output(table, [model, answering.checklist, *layout.files, *inputs])
-            under_review = Review(make_queue(loaded, inputs, layout, answering), table)
+            read_too = [model, answering.checklist, *layout.files]
+            file = Writer("serve", [*inputs, *read_too], overwrite).claim(table, is_review)
+            under_review = Review(make_queue(loaded, inputs, layout, answering), file)
         service = Service(loaded, answering)
         # A first answer loads the graphs, and shows any fault in the options now.
         region = {answering.region: ""} if answering.region else {}

@@ -18,7 +18,7 @@ from keyout.data.readers.paths import is_there
 from keyout.encoders.embed import embed_all
 from keyout.encoders.presets import encoder_requests
 from keyout.encoders.store import get_encoder
-from keyout.files import StrPath, check_output, replacing
+from keyout.files import StrPath, Writer
 from keyout.options import Layout, Method, Running, Splitting, Training, take_all
 from keyout.output.tables import write_table
 from keyout.progress import say
@@ -33,7 +33,7 @@ MAPPINGS = "label_mappings.json"
 
 
 def split(
-    data: Inputs, *, output: StrPath | None = None, **options: Any
+    data: Inputs, *, output: StrPath | None = None, overwrite: bool = False, **options: Any
 ) -> dict[str, pl.DataFrame]:
     """Divide labelled photos into training, validation and test tables.
 
@@ -41,6 +41,7 @@ def split(
         data: Folders, tables or data frames of labelled photos; one, or a list. The photos
             themselves need not be there, but near-duplicates are kept together only if they are.
         output: The folder for the tables and `label_mappings.json`.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any field of `options.Layout` and `options.Splitting`.
 
     Returns:
@@ -48,8 +49,9 @@ def split(
     """
     layout, splitting = take_all(options, Layout, Splitting)
     inputs, folder = flatten(data), Path(output or ".")
-    for name in (*FILES.values(), MAPPINGS) if output else ():
-        check_output(folder / name, [*layout.files, *inputs])
+    writer = Writer("split", [*layout.files, *inputs], overwrite)
+    names = [*FILES.values(), MAPPINGS] if output else []
+    claimed = {name: writer.claim(folder / name) for name in names}
     dataset = read_labelled(inputs, layout, present=False)
     training = Training(traits=splitting.traits)
     labels = read_labels(dataset, layout, training)
@@ -66,7 +68,7 @@ def split(
     tables, mappings = divide(dataset, labels, captures, copies, splitting, folder)
     if output:
         for name, table in tables.items():
-            write_table(table, folder / FILES[name])
-        with replacing(folder / MAPPINGS) as stream:
+            write_table(table, claimed[FILES[name]])
+        with claimed[MAPPINGS].open() as stream:
             stream.write(json.dumps(mappings, indent=1).encode())
     return tables

@@ -1,5 +1,6 @@
 """`keyout.train`"""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from keyout.assess.summary import summarise
 from keyout.data.labelling import read_labelled
 from keyout.data.readers import Inputs, flatten
 from keyout.errors import KeyoutError
-from keyout.files import StrPath, check_output
+from keyout.files import Output, StrPath, Writer, is_model
 from keyout.model.identifier import Model
+from keyout.model.parts import write_parts
 from keyout.options import Answering, with_config
 from keyout.runtime import is_follower
 from keyout.training.fit import Fitted, fit
@@ -21,24 +23,39 @@ from keyout.training.zero_shot import prepare_without_photos
 class TrainedModel(Model):
     """A model fresh from training, which can still write its report."""
 
-    def __init__(self, prepared: Prepared, fitted: Fitted) -> None:
+    def __init__(self, prepared: Prepared, fitted: Fitted, inputs: Sequence[object]) -> None:
         super().__init__(fitted.parts)
-        self._prepared, self._fitted = prepared, fitted
+        self._prepared, self._fitted, self._inputs = prepared, fitted, inputs
 
-    def write_report(self, path: StrPath) -> None:
-        """Write the report as one HTML file. Unlike the model, it holds some of the photos."""
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """As `Model.save`, but never in place of a file that it was trained from."""
+        write_parts(self.parts, Writer("train", self._inputs, overwrite).claim(path, is_model))
+
+    def write_report(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the report as one HTML file. Unlike the model, it holds some of the photos.
+
+        Args:
+            path: The file. It may replace an earlier report that no one has changed.
+            overwrite: Let it replace another file too.
+        """
+        self._write_report(Writer("train", self._inputs, overwrite).claim(path))
+
+    def _write_report(self, page: Output) -> None:
         from keyout.report.training import write_training_report
 
-        write_training_report(self._prepared, self._fitted, path)
+        write_training_report(self._prepared, self._fitted, page)
 
 
-def train(data: Inputs = (), *, output: StrPath | None = None, **options: Any) -> TrainedModel:
+def train(
+    data: Inputs = (), *, output: StrPath | None = None, overwrite: bool = False, **options: Any
+) -> TrainedModel:
     """Train an identifier.
 
     Args:
         data: Folders, tables or data frames of labelled photos; one, or a list. With `prompts`
             there may be none.
         output: Where to save the model. Its report goes beside it, ending in `.html`.
+        overwrite: Replace files that this function did not write, or that have been changed.
         **options: Any field of `options.Layout`, `Training`, `Method`, `Tuning` and `Running`; and
             `validation`, labelled photos to set the promise on and never learn from.
     """
@@ -46,8 +63,9 @@ def train(data: Inputs = (), *, output: StrPath | None = None, **options: Any) -
     validation = given.pop("validation", None)
     settings, inputs = Settings.of(given), flatten(data)
     training = settings.training
-    for path in (output, report_path(output)) if output else ():
-        check_output(path, [*settings.files, *inputs, *flatten(validation)])
+    writer = Writer("train", [*settings.files, *inputs, *flatten(validation)], overwrite)
+    model_file = writer.claim(output, is_model) if output else None
+    page = writer.claim(report_path(output)) if output else None
     if inputs or not training.prompts:
         prepared = prepare(
             read_labelled(inputs, settings.layout, training.corrections, validation), settings
@@ -66,10 +84,10 @@ def train(data: Inputs = (), *, output: StrPath | None = None, **options: Any) -
         judged = judge(model, prepared.test, answering, settings.layout.dates, dials)
         figures["test"] = summarise(model, judged, answering, dials)[1]
     parts = fitted.parts.with_estimate(fitted.parts.manifest.estimate | figures)
-    trained = TrainedModel(prepared, replace(fitted, parts=parts))
-    if output and not (training.finetune and is_follower()):
-        trained.save(output)
-        trained.write_report(report_path(output))
+    trained = TrainedModel(prepared, replace(fitted, parts=parts), writer.inputs)
+    if model_file and page and not (training.finetune and is_follower()):
+        write_parts(parts, model_file)
+        trained._write_report(page)
     return trained
 
 

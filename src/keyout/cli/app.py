@@ -17,6 +17,10 @@ app = App(
 )
 
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+Overwrite = Annotated[
+    bool,
+    Parameter(help="Replace files that this command did not write, or that have been changed."),
+]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
 _AS_FLAGS = {"crop": Annotated[bool | None, Parameter(negative="--no-crop")]}
 """In `--crop boxes.json` the file is one more input, which `read` knows by its content."""

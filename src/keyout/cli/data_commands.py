@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import keyout
-from keyout.cli.app import Fetching, Json, Layout, Output, Running, Splitting, app, given
+from keyout.cli.app import Fetching, Json, Layout, Output, Overwrite, Running, Splitting, app, given
 from keyout.errors import KeyoutError
 
 
@@ -12,6 +12,7 @@ from keyout.errors import KeyoutError
 def audit(
     *data: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     traits: tuple[str, ...] = (),
     prompts: Path | None = None,
     backbone: tuple[str, ...] = (),
@@ -34,7 +35,9 @@ def audit(
 
     output = output or Path("audit.csv")
     options = {"traits": traits or None, "backbone": backbone or None} | given(layout, running)
-    found = keyout.audit(data, output=output, prompts=prompts, config=config, **options)
+    found = keyout.audit(
+        data, output=output, overwrite=overwrite, prompts=prompts, config=config, **options
+    )
     files = {"corrections": str(output), "report": str(output.with_suffix(".html"))}
     show_counts("kind", dict(found["kind"].value_counts(sort=True).rows()), as_json, files)
 
@@ -43,6 +46,7 @@ def audit(
 def split(
     *data: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     layout: Layout = None,
     splitting: Splitting = None,
     as_json: Json = False,
@@ -56,7 +60,7 @@ def split(
     from keyout.cli.printing import show_counts
 
     output = output or Path("splits")
-    tables = keyout.split(data, output=output, **given(layout, splitting))
+    tables = keyout.split(data, output=output, overwrite=overwrite, **given(layout, splitting))
     counts = {name: len(table) for name, table in tables.items()}
     reasons = tables["dropped"]["reason"].value_counts(sort=True).rows()
     counts |= {f"dropped: {reason}": count for reason, count in reasons}
@@ -67,6 +71,7 @@ def split(
 def fetch(
     *data: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     layout: Layout = None,
     fetching: Fetching = None,
     as_json: Json = False,
@@ -81,7 +86,7 @@ def fetch(
     from keyout.cli.printing import show_counts
 
     options = given(layout, fetching)
-    problems = keyout.fetch(data, output=output, **options)["problem"]
+    problems = keyout.fetch(data, output=output, overwrite=overwrite, **options)["problem"]
     folder = destination(list(data), output or options.get("photos"))
     counts = dict(problems.fill_null("held").value_counts(sort=True).rows())
     show_counts("photos", counts, as_json, {"folder": str(folder)})

@@ -4,7 +4,17 @@ import json
 from pathlib import Path
 
 import keyout
-from keyout.cli.app import Answering, Exporting, Json, Layout, Output, Serving, app, given
+from keyout.cli.app import (
+    Answering,
+    Exporting,
+    Json,
+    Layout,
+    Output,
+    Overwrite,
+    Serving,
+    app,
+    given,
+)
 
 
 @app.command(sort_key=10)
@@ -14,6 +24,7 @@ def serve(
     *more: str,
     review: tuple[str, ...] = (),
     output: Output = None,
+    overwrite: Overwrite = False,
     serving: Serving = None,
     layout: Layout = None,
     answering: Answering = None,
@@ -26,7 +37,13 @@ def serve(
         review: Photos, or a table of answers or of an audit, to go through.
         output: The table for the review's decisions, by default reviewed.csv.
     """
-    keyout.serve(model, review=(*review, *more), output=output, **given(serving, layout, answering))
+    keyout.serve(
+        model,
+        review=(*review, *more),
+        output=output,
+        overwrite=overwrite,
+        **given(serving, layout, answering),
+    )
 
 
 @app.command(sort_key=11)
@@ -35,6 +52,7 @@ def export(
     /,
     *,
     output: Output = None,
+    overwrite: Overwrite = False,
     exporting: Exporting = None,
     answering: Answering = None,
     as_json: Json = False,
@@ -47,7 +65,7 @@ def export(
     """
     options = given(exporting, answering)
     output = output or Path(f"{model.stem}-{options.get('format') or 'onnx'}")
-    found = keyout.export(model, output, **options)
+    found = keyout.export(model, output, overwrite=overwrite, **options)
     size = sum(found["files"].values()) / 1e6
     print(
         json.dumps(found)

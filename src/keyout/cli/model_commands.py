@@ -10,6 +10,7 @@ from keyout.cli.app import (
     Json,
     Layout,
     Output,
+    Overwrite,
     Reporting,
     Running,
     Training,
@@ -23,6 +24,7 @@ from keyout.errors import KeyoutError
 def train(
     *data: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     validation: tuple[str, ...] = (),
     layout: Layout = None,
     training: Training = None,
@@ -41,7 +43,9 @@ def train(
     from keyout.runtime import is_follower
 
     output, options = output or Path("model.keyout"), given(layout, training, running)
-    model = keyout.train(data, output=output, validation=validation or None, **options)
+    model = keyout.train(
+        data, output=output, overwrite=overwrite, validation=validation or None, **options
+    )
     if not ("finetune" in model.estimate and is_follower()):
         show_training(
             model.estimate, as_json, {"model": str(output), "report": str(report_path(output))}
@@ -54,6 +58,7 @@ def identify(
     /,
     *inputs: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     layout: Layout = None,
     answering: Answering = None,
     reporting: Reporting = None,
@@ -70,7 +75,8 @@ def identify(
     from keyout.api.identify import identifying
     from keyout.cli.printing import show_identified
 
-    with identifying(model, inputs, output, given(layout, answering, reporting, running)) as found:
+    options = given(layout, answering, reporting, running)
+    with identifying(model, inputs, output, overwrite, options) as found:
         show_identified(found, output, as_json)
 
 
@@ -78,6 +84,7 @@ def identify(
 def evaluate(
     *paths: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     by: str | None = None,
     ensemble: bool = False,
     layout: Layout = None,
@@ -100,7 +107,9 @@ def evaluate(
     if not data:
         raise KeyoutError("evaluate takes a model and then labelled photos.")
     model, options = models if len(models) > 1 else models[0], given(layout, answering, running)
-    result = keyout.evaluate(model, data, output=output, by=by, ensemble=ensemble, **options)
+    result = keyout.evaluate(
+        model, data, output=output, overwrite=overwrite, by=by, ensemble=ensemble, **options
+    )
     show_evaluation(result, as_json, {"report": str(output)} if output else {})
 
 
@@ -110,6 +119,7 @@ def calibrate(
     /,
     *data: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     layout: Layout = None,
     answering: Answering = None,
     running: Running = None,
@@ -125,7 +135,9 @@ def calibrate(
     from keyout.cli.printing import show_figures
 
     output = output or model.parent / f"{model.stem}-calibrated.keyout"
-    calibrated = keyout.calibrate(model, data, output=output, **given(layout, answering, running))
+    calibrated = keyout.calibrate(
+        model, data, output=output, overwrite=overwrite, **given(layout, answering, running)
+    )
     show_figures(calibrated.estimate, "On these photos", as_json, {"model": str(output)})
 
 
@@ -133,6 +145,7 @@ def calibrate(
 def compare(
     *data: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     backbone: tuple[str, ...] = (),
     head: tuple[str, ...] = (),
     loss: tuple[str, ...] = (),
@@ -176,7 +189,11 @@ def compare(
     options = {name: own for name, own in lists.items() if own} | given(layout, running)
     options |= {"config": config, "prompts": prompts, "folds": folds, "seed": seed}
     table = keyout.compare(
-        data, output=output, finetune=[False, True] if finetune else None, **options
+        data,
+        output=output,
+        overwrite=overwrite,
+        finetune=[False, True] if finetune else None,
+        **options,
     )
     page, written = map(str, output_paths(output))
     show_comparison(table, as_json, {"report": page, "table": written})
@@ -188,6 +205,7 @@ def explain(
     /,
     *photos: str,
     output: Output = None,
+    overwrite: Overwrite = False,
     data: tuple[str, ...] = (),
     explaining: Explaining = None,
     layout: Layout = None,
@@ -206,14 +224,16 @@ def explain(
 
     output, options = output or Path("explanation.html"), given(explaining, layout, answering)
     show_explained(
-        keyout.explain(model, photos, output=output, data=data or None, **options),
+        keyout.explain(
+            model, photos, output=output, overwrite=overwrite, data=data or None, **options
+        ),
         as_json,
         {"report": str(output)},
     )
 
 
 @app.command(sort_key=20)
-def demo(*, output: Output = None, as_json: Json = False) -> None:
+def demo(*, output: Output = None, overwrite: Overwrite = False, as_json: Json = False) -> None:
     """Draw invented animals, train on them, and identify new drawings. It needs no data.
 
     Args:
@@ -221,4 +241,4 @@ def demo(*, output: Output = None, as_json: Json = False) -> None:
     """
     from keyout.cli.printing import show_answers
 
-    show_answers(keyout.demo(output), as_json)
+    show_answers(keyout.demo(output, overwrite=overwrite), as_json)

@@ -1,25 +1,24 @@
 """Write a table to a file, a piece at a time."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import polars as pl
 
 from keyout.errors import first_line
-from keyout.files import StrPath, replacing
+from keyout.files import Output
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 
 
-def write_table(table: pl.DataFrame, path: StrPath) -> None:
+def write_table(table: pl.DataFrame, file: Output) -> None:
     """Write `table` in the format that the name's ending gives."""
-    write_pieces([table.lazy()], path)
+    write_pieces([table.lazy()], file)
 
 
-def write_pieces(pieces: Sequence[pl.LazyFrame], path: StrPath) -> None:
+def write_pieces(pieces: Sequence[pl.LazyFrame], file: Output) -> None:
     """The same for a table in pieces, of which few are in memory at once."""
-    suffix = Path(path).suffix.lower()
-    with replacing(path) as stream:
+    suffix = file.path.suffix.lower()
+    with file.open() as stream:
         if suffix == ".parquet":
             try:
                 pl.concat(pieces).sink_parquet(stream)

@@ -1,10 +1,9 @@
 """The page that `audit` writes."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from keyout.auditing.finding import NO_PHOTO, Finding
-from keyout.files import StrPath
+from keyout.files import Output
 from keyout.report.page import write_page
 from keyout.report.pictures import thumbnail
 from keyout.training.preparation import Prepared
@@ -22,7 +21,7 @@ _TITLES = {
 }
 
 
-def write_audit_report(findings: Sequence[Finding], prepared: Prepared, path: StrPath) -> None:
+def write_audit_report(findings: Sequence[Finding], prepared: Prepared, page: Output) -> None:
     """Write the page, with the most suspect of each kind."""
     dataset = prepared.dataset
     kinds = {
@@ -30,8 +29,8 @@ def write_audit_report(findings: Sequence[Finding], prepared: Prepared, path: St
     }
     write_page(
         "audit.html",
-        path,
-        title=Path(path).stem,
+        page,
+        title=page.path.stem,
         figures={"warnings": []},
         run=prepared,
         kinds=kinds,

@@ -1,24 +1,22 @@
 """The report that `compare` writes."""
 
-from pathlib import Path
-
 import polars as pl
 
-from keyout.files import StrPath
+from keyout.files import Output
 from keyout.report import method_plots
 from keyout.report.page import write_page
 from keyout.training.preparation import Prepared
 
 
 def write_comparison_report(
-    table: pl.DataFrame, prepared: Prepared, folds: int, path: StrPath
+    table: pl.DataFrame, prepared: Prepared, folds: int, page: Output
 ) -> None:
     """Write the page."""
     figures = table.columns[1 : table.columns.index("by")]
     write_page(
         "comparison.html",
-        path,
-        title=Path(path).stem,
+        page,
+        title=page.path.stem,
         figures={"warnings": prepared.warnings},
         rows=table.to_dicts(),
         columns=figures,

@@ -1,26 +1,25 @@
 """The report that `evaluate` writes."""
 
-from pathlib import Path
 from typing import Any
 
 from keyout.assess.findings import Assessed, Findings
 from keyout.assess.labelled import Judged
 from keyout.assess.open_set import DEFAULT
-from keyout.files import StrPath
+from keyout.files import Output
 from keyout.report import plots
 from keyout.report.page import write_page
 from keyout.report.section import Section
 
 
 def write_evaluation_report(
-    judged: Judged, findings: Findings, figures: dict[str, Any], path: StrPath
+    judged: Judged, findings: Findings, figures: dict[str, Any], page: Output
 ) -> None:
     """Write the page."""
     dataset = judged.dataset
     write_page(
         "evaluation.html",
-        path,
-        title=Path(path).stem,
+        page,
+        title=page.path.stem,
         figures=figures,
         unit="observation" if dataset.has_observations else "photo",
         sections=[(Section.of(own, dataset), _plots(own)) for own in findings.questions],

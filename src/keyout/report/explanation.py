@@ -1,10 +1,10 @@
 """The page that `explain` writes for single photos."""
 
 from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 
 from keyout.explaining.explanation import Explanation
-from keyout.files import StrPath, replacing
+from keyout.files import Output, free_name
 from keyout.model.manifest import Manifest
 from keyout.output.sorting import safe_name
 from keyout.report.page import write_page
@@ -12,9 +12,14 @@ from keyout.report.pictures import encoded, inline, overlay, thumbnail
 
 
 def write_explanations(
-    explanations: Sequence[Explanation], manifest: Manifest, warnings: list[str], path: StrPath
+    explanations: Sequence[Explanation], manifest: Manifest, warnings: list[str], page: Output
 ) -> None:
-    """Write the page, and each map as a PNG in the folder beside it."""
+    """Write the page, and each map as a PNG in the folder beside it.
+
+    The maps of an earlier page of this name are deleted, but for any that the user has changed.
+    """
+    folder = page.path.with_name(f"{page.path.stem}-maps")
+    page.writer.remove_own(list(folder.glob("*.png")))
     sections = []
     for number, own in enumerate(explanations, start=1):
         eclip = {f"Grad-ECLIP: {text}": heat for text, heat in own.eclip_maps.items()}
@@ -27,21 +32,16 @@ def write_explanations(
                 f"{number}-{place} {safe_name(PureWindowsPath(own.image).stem)[:20]} "
                 f"{safe_name(caption)[:30]}"
             )
-            with replacing(maps_folder(path) / f"{name.strip()}.png") as stream:
+            with page.writer.claim(free_name(folder / f"{name.strip()}.png")).open() as stream:
                 stream.write(encoded(picture, "PNG"))
         sections.append((own, {caption: inline(picture) for caption, picture in pictures.items()}))
     write_page(
         "explanation.html",
-        path,
-        title=Path(path).stem,
+        page,
+        title=page.path.stem,
         figures={"warnings": warnings},
         manifest=manifest,
         sections=sections,
         inline=inline,
         thumbnail=thumbnail,
     )
-
-
-def maps_folder(page: StrPath) -> Path:
-    """Where the PNGs of a page go."""
-    return Path(page).with_name(f"{Path(page).stem}-maps")

@@ -3,17 +3,16 @@
 import base64
 import hashlib
 from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 
 from keyout.explaining.overview import Overview
-from keyout.files import StrPath
+from keyout.files import Output
 from keyout.report.page import write_page
 from keyout.report.pictures import inline, thumbnail
 
 
-def write_overview(found: Overview, path: StrPath) -> None:
+def write_overview(found: Overview, page: Output) -> None:
     """Write the page. Its one script is allowed by its hash, so no other can run."""
     script = (files("keyout.report") / "templates" / "scatter.js").read_text("utf-8")
     photos = zip(
@@ -37,8 +36,8 @@ def write_overview(found: Overview, path: StrPath) -> None:
     }
     write_page(
         "overview.html",
-        path,
-        title=Path(path).stem,
+        page,
+        title=page.path.stem,
         figures={"warnings": []},
         found=found,
         inline=inline,

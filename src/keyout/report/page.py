@@ -4,16 +4,16 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from keyout.files import StrPath, replacing
+from keyout.files import Output
 from keyout.report.words import percent
 
 
-def write_page(template: str, path: StrPath, **values: Any) -> None:
-    """Render one of `templates/` to `path`."""
+def write_page(template: str, page: Output, **values: Any) -> None:
+    """Render one of `templates/` to `page`."""
     environment = Environment(
         loader=PackageLoader("keyout.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"percent": percent, "number": "{:,}".format}
-    page = environment.get_template(template).render(values)
-    with replacing(path) as stream:
-        stream.write(page.encode())
+    text = environment.get_template(template).render(values)
+    with page.open() as stream:
+        stream.write(text.encode())

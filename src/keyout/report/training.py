@@ -1,13 +1,12 @@
 """The report that `train` writes."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keyout.decide.promise import set_dials
-from keyout.files import StrPath
+from keyout.files import Output
 from keyout.report import method_plots, plots
 from keyout.report.page import write_page
 from keyout.report.section import Section
@@ -20,15 +19,15 @@ _NEEDIEST = 12
 _FEW_PHOTOS = 5
 
 
-def write_training_report(prepared: Prepared, fitted: Fitted, path: StrPath) -> None:
+def write_training_report(prepared: Prepared, fitted: Fitted, page: Output) -> None:
     """Write the page."""
     curves = fitted.parts.manifest.estimate.get("finetune", {}).get("curves", ())
     tested = fitted.findings.questions if len(prepared.dataset) else []
     sections = [Section.of(assessed, prepared.dataset) for assessed in tested]
     write_page(
         "training.html",
-        path,
-        title=Path(path).stem,
+        page,
+        title=page.path.stem,
         run=prepared,
         curves={caption: image for curve in curves for caption, image in _curves(curve).items()},
         manifest=fitted.parts.manifest,

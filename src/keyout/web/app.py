@@ -1,5 +1,6 @@
 """The routes. They parse, call the service or the review, and send what that returns."""
 
+import mimetypes
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Annotated, Any, Literal
@@ -28,6 +29,8 @@ from keyout.web.review import Review
 from keyout.web.service import Service, Upload
 
 STATIC = files("keyout.web") / "static"
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+"""Python takes these from Windows's registry, where an editor may have made them plain text."""
 _CONTEXT = TypeAdapter(dict[str, str | float | None])
 Context = Annotated[
     str,
@@ -149,6 +152,8 @@ def make_app(service: Service, review: Review | None = None, token: str | None =
 
     if review:
         app.include_router(_review_routes(review), prefix="/review")
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/", StaticFiles(directory=str(STATIC), html=True))
     app.add_middleware(guard.Guard, token=token)
     return app

@@ -4,7 +4,6 @@ import threading
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from keyout.data.names import key, read_name
 from keyout.data.photos import Photo, within
 from keyout.data.splits import REMOVED, REVIEWED_AS, SPOT_CHECK
 from keyout.errors import KeyoutError
+from keyout.files import Output
 from keyout.report.pictures import encoded
 from keyout.web.decisions import Decisions, Key, Record
 from keyout.web.queue import Item, Queue
@@ -28,7 +28,7 @@ _PHOTOS_SHOWN, _NAMES_OFFERED = 8, 5
 class Review:
     """Items are known by their number in the queue."""
 
-    def __init__(self, queue: Queue, table: Path) -> None:
+    def __init__(self, queue: Queue, table: Output) -> None:
         taxonomy = queue.taxonomy
         self.dataset, self._queue, self._ranks = queue.dataset, queue, taxonomy.ranks
         self._decisions, self._lock = Decisions(table, taxonomy.ranks), threading.Lock()
