@@ -81,3 +81,10 @@ def test_help_imports_no_heavy_library(python):
     done = python("-X", "importtime", "-m", "keyout", "train", "--help")
     assert "--max-error" in done.stdout
     assert not any(f" {name}\n" in done.stderr for name in ("numpy", "polars", "torch"))
+
+
+def test_running_out_of_memory_ends_in_one_line(run, capsys, monkeypatch):
+    monkeypatch.setattr("keyout.api.cache.cache", lambda **_: bytearray(2**62))
+    with pytest.raises(SystemExit):
+        run("cache")
+    assert capsys.readouterr().err.startswith("keyout: memory ran out.")

@@ -25,6 +25,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (KeyoutError, CycloptsError) as error:
         print("keyout:", *str(error).splitlines(), file=sys.stderr)
         sys.exit(1 if isinstance(error, KeyoutError) else 2)
+    except MemoryError:
+        print(
+            "keyout: memory ran out. Close other programs, or give less at once.", file=sys.stderr
+        )
+        sys.exit(1)
     except KeyboardInterrupt:
         print("keyout: stopped. The same command carries on from here.", file=sys.stderr)
         sys.exit(130)

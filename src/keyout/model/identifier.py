@@ -15,7 +15,7 @@ from keyout.decide.answer import Dials
 from keyout.decide.pooling import batch_rows
 from keyout.encoders.cache import cache_key
 from keyout.encoders.embed import Embedded
-from keyout.files import StrPath
+from keyout.files import StrPath, Writer, is_model
 from keyout.model.advice import shortfalls
 from keyout.model.answers import SIGNS, answer_table, carried_columns, one_row_a_box
 from keyout.model.drift import batch_warnings
@@ -68,9 +68,14 @@ class Model:
         """What training measured by cross-validation: the object that `train --json` prints."""
         return self.parts.manifest.estimate
 
-    def save(self, path: StrPath) -> None:
-        """Write the model as one file. A file already there is replaced only when that is done."""
-        write_parts(self.parts, path)
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the model as one file, which appears only when it is complete.
+
+        Args:
+            path: The file. It may replace another model.
+            overwrite: Let it replace a file that is no model.
+        """
+        write_parts(self.parts, Writer("train", overwrite=overwrite).claim(path, is_model))
 
     def identify(self, inputs: Inputs, **options: Any) -> pl.DataFrame:
         """Answer for photos: one row a photo, or one an observation if the input has those.

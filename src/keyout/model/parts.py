@@ -18,7 +18,7 @@ from keyout.decide.trials import Trials
 from keyout.encoders.cache import cache_key
 from keyout.encoders.encoder import Encoder, EncoderSpec
 from keyout.errors import KeyoutError, first_line
-from keyout.files import StrPath, replacing
+from keyout.files import Output, StrPath
 from keyout.heads.shares import Shares
 from keyout.model.manifest import FORMAT, Manifest
 
@@ -68,7 +68,7 @@ def short_hashes(digests: list[bytes]) -> Ints:
     return np.array([int.from_bytes(digest[:8]) for digest in digests], np.uint64)
 
 
-def write_parts(parts: Parts, path: StrPath) -> None:
+def write_parts(parts: Parts, file: Output) -> None:
     """Write the file. The same parts give the same bytes."""
     members = {
         "manifest.json": TypeAdapter(Manifest).dump_json(parts.manifest),
@@ -83,7 +83,7 @@ def write_parts(parts: Parts, path: StrPath) -> None:
     for folder, records in (("dials", parts.dials), ("trials", parts.trials), ("shares", shares)):
         for index, record in enumerate(records):
             members |= {f"{folder}-{index}/{name}.npy": _npy(a) for name, a in vars(record).items()}
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with file.open() as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in members.items():
             method = (
                 zipfile.ZIP_DEFLATED if name.endswith((".json", ".npy")) else zipfile.ZIP_STORED

@@ -11,7 +11,7 @@ import polars as pl
 from keyout.arrays import Ints
 from keyout.data.dataset import Dataset
 from keyout.errors import KeyoutError, listing
-from keyout.files import StrPath
+from keyout.files import Output, StrPath
 from keyout.model.manifest import Manifest
 from keyout.options import Reporting
 from keyout.output import standards
@@ -39,7 +39,7 @@ def deliver(
     dataset: Dataset,
     manifest: Manifest,
     reporting: Reporting,
-    path: StrPath | None,
+    path: Output | None,
 ) -> None:
     """Write the answers, whose `pieces` hold a row for each of the dataset's observations."""
     chosen = output_format(path, reporting, manifest)

@@ -121,7 +121,7 @@ class _SortedFolder:
         if not own and (theirs := copies or ([edited] if edited else [])):
             homes = {wanted.parent for _, wanted in photo.places}
             return None if any(path.parent in homes for path in theirs) else theirs[0]
-        kept = set()
+        kept: set[Path] = set()
         for file, wanted in photo.places:
             there = [path for path in (*copies, *kept) if _is_named_as(path, wanted)]
             kept.add(there[0] if there else self._place(file, wanted, photo.digest))
