@@ -62,12 +62,10 @@ def read_context(dataset: Dataset, columns: Sequence[ContextColumn], dates: str 
     values = np.full((len(dataset), len(columns), 2), np.nan, np.float32)
     for index, column in enumerate(columns):
         if column.kind == "place":
-            values[:, index] = _coarse(stated_places(dataset, strict=True))
+            values[:, index] = _places(dataset)
             continue
         if column.kind == "season" and column.name == "date":
-            values[:, index, 0] = [
-                _season(own) for own in stated_times(dataset, dates, strict=True)
-            ]
+            values[:, index, 0] = list(map(_season, stated_times(dataset, dates, strict=True)))
             continue
         name = dataset.sheet.find([column.name])
         if name is None:
@@ -121,6 +119,12 @@ def _column(dataset: Dataset, name: str) -> ContextColumn:
     if look_like_numbers(texts):
         return ContextColumn(name, "number")
     return ContextColumn(name, "category", tuple(sorted({key(text) for text in texts} - {""})))
+
+
+def _places(dataset: Dataset) -> Floats:
+    if len({place_axis(name) for name in dataset.cells.columns} - {None}) == 1:
+        raise KeyoutError(f"{dataset.sheet.name} needs both a latitude and a longitude column.")
+    return _coarse(stated_places(dataset, strict=True))
 
 
 def _coarse(places: Floats) -> Floats:

@@ -1,45 +1,60 @@
-"""Group a camera trap's photos into events, by their folder and their time."""
+"""Group a camera trap's photos into events, by their camera and their time."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import datetime
 
 import polars as pl
 
+from keyout.data.captures import captures_of, named_columns
 from keyout.data.dataset import Dataset
-from keyout.data.photos import capture_of
-from keyout.data.sources import whole
+from keyout.data.sources import folder_of
 from keyout.errors import KeyoutError
-from keyout.progress import track
-from keyout.runtime import cores
 
-_CHUNK = 1024
+_DEPLOYMENTS = tuple(
+    name + ending
+    for name in ("deployment", "camera", "cam", "trap", "station", "site", "location")
+    for ending in ("", "_id", "_name")
+)
 
 
-def with_events(dataset: Dataset, seconds: float) -> Dataset:
-    """Photos of one folder form an event while no more than `seconds` pass between them.
+def with_events(dataset: Dataset, seconds: float, dates: str | None = None) -> Dataset:
+    """Photos of one camera form an event while no more than `seconds` pass between them.
 
-    An event is named after its first photo. A photo with no time in its EXIF stands alone.
+    An event is named after its first photo. A photo with no time that can be true stands alone.
     """
-    times: list[datetime | None] = []
-    starts = range(0, len(dataset), _CHUNK)
-    with ThreadPoolExecutor(cores()) as pool:
-        for start in track(starts, "Reading capture times", len(starts)):
-            times += [c.time for c in pool.map(capture_of, dataset.sources[start : start + _CHUNK])]
-    if not any(times):
-        raise KeyoutError("No photo has a capture time in its EXIF. Leave out --events.")
-    files = (whole(source) for source in dataset.sources)
-    folders = [os.path.dirname(str(file)) if not isinstance(file, bytes) else "" for file in files]  # noqa: PTH120
-    gap = pl.col("time").diff().over("folder").dt.total_milliseconds() / 1000
-    photos = pl.DataFrame({"folder": folders, "time": times, "image": dataset.index["image"]})
+    captures = captures_of(dataset, None, dates)
+    if not any(own.time for own in captures):
+        raise KeyoutError(
+            "No photo has a capture time that can be true, in a column or in its metadata. "
+            "Add a column called timestamp, or leave out --events."
+        )
+    signs = [dataset.index["part"], dataset.index["occasion"]]
+    signs += [dataset.cells[name] for name in named_columns(dataset, _DEPLOYMENTS)]
+    signs += [pl.Series(map(folder_of, dataset.sources)), pl.Series([c.camera for c in captures])]
+    photos = dataset.index.select("image", "part").with_columns(
+        camera=pl.struct(sign.alias(str(n)) for n, sign in enumerate(signs)).rank("dense"),
+        time=pl.Series([own.instant for own in captures]),
+    )
+    gap = pl.col("time").diff().over("camera").dt.total_milliseconds() / 1000
+    # Cameras reuse file names, and two events of one name would be one.
+    namesake = pl.col("camera").rank("dense").over("part", "observation")
     events = (
         photos.with_row_index()
-        .sort("folder", "time", "index")
+        .sort("camera", "time", "index")
         .with_columns(event=(gap > seconds).fill_null(True).cum_sum())
         .with_columns(observation=pl.col("image").first().over("event"))
+        .with_columns(
+            observation=pl.when(namesake > 1)
+            .then(pl.format("{} ({})", "observation", namesake))
+            .otherwise("observation")
+        )
         .sort("index")
     )
-    note = f"{events['event'].n_unique():,} events, with gaps of over {seconds:g} s between them."
+    count = events.n_unique(["part", "observation"])
+    notes = [f"{count:,} events, with gaps of over {seconds:g} s between them."]
+    if len(untimed := events.filter(pl.col("time").is_null())):
+        notes.append(
+            f"{untimed.n_unique(['camera', 'image']):,} photos have no time that can be true, "
+            f"such as {untimed['image'][0]}, so each is an event of its own."
+        )
     index = dataset.index.with_columns(events["observation"], mixed=True)
-    return replace(dataset, index=index, notes=(*dataset.notes, note))
+    return replace(dataset, index=index, notes=(*dataset.notes, *notes))

@@ -3,19 +3,23 @@
 import hashlib
 import io
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cache, cached_property, lru_cache
+from typing import TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, UnidentifiedImageError
 
-from keyout.data.metadata import Metadata
+from keyout.data.metadata import Metadata, orientation
+from keyout.data.repair import repaired
 from keyout.data.sources import Crop, Source, UnreadablePhoto, read_content, whole
 from keyout.errors import first_line
 
+T = TypeVar("T")
 Size = tuple[int, int]
 """Width and height in pixels."""
 
@@ -25,6 +29,15 @@ SUFFIXES = frozenset(
 )
 # Pillow knows many more formats, one of which (EPS) hands the file to another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _CROP_MARGIN = 0.05
 """A box is widened by this on each side, as detectors cut off tails and ears."""
 
@@ -37,6 +50,7 @@ class Capture:
         time: What the clock showed, with no zone; None unless the time of day is known.
         zone: That clock's offset from UTC, such as `+02:00`, if it is known.
         stated_day: The input's date, if it gave one with no time of day. It outranks `time`.
+        uncertainty: How far off the place may be, in metres.
     """
 
     camera: str = ""
@@ -45,6 +59,8 @@ class Capture:
     longitude: float | None = None
     zone: str = ""
     stated_day: date | None = None
+    uncertainty: float | None = None
+    datum: str = "WGS84"
 
     def at(self, time: datetime | None) -> "Capture":
         """The same, with the clock time and the zone of `time`."""
@@ -86,8 +102,8 @@ class Photo:
         content = self._content
         if isinstance(content, Image.Image):
             with _explained():
-                exif = content.getexif().get(ExifTags.Base.Orientation)
-                header = content.mode, content.size, content.getpalette(), exif, content.info
+                turn = orientation(content)
+                header = content.mode, content.size, content.getpalette(), turn, content.info
                 content = repr(header).encode() + content.tobytes()
         digest = hashlib.sha256(content)
         if isinstance(self._source, Crop):
@@ -97,13 +113,18 @@ class Photo:
     def pixels(self, fit: Callable[[Size], Size]) -> Image.Image:
         """The upright sRGB photo, at the size that `fit` gives for its upright size."""
         with _explained():
-            image = self._open()
             left, top, right, bottom = self._region()
-            if image is not self._content:
-                side = math.ceil(max(fit(image.size)) / min(right - left, bottom - top))
-                image.draft(None, (side, side))  # a JPEG then decodes at down to an eighth
+
+            def decoded(image: Image.Image) -> Image.Image:
+                if image is not self._content:
+                    side = math.ceil(max(fit(image.size)) / min(right - left, bottom - top))
+                    image.draft(None, (side, side))  # a JPEG then decodes at down to an eighth
+                image.load()
+                return image
+
+            image = self._read(decoded)
             profile = image.info.get("icc_profile")
-            image = _eight_bit(ImageOps.exif_transpose(image))
+            image = _eight_bit(_upright(image))
             if isinstance(self._source, Crop):
                 corners = np.array([[left, top], [right, bottom]]) * image.size
                 image = image.crop((*np.floor(corners[0]), *np.ceil(corners[1])))
@@ -111,20 +132,20 @@ class Photo:
             return _srgb(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), profile)
 
     def capture(self) -> Capture:
-        """The camera, time and place from EXIF. Whatever is absent or malformed stays empty."""
+        """The camera, time and place, as far as the photo's own metadata gives them."""
         with _explained():
-            return _capture(self._open())
+            return self._read(_capture)
 
     @property
     def size(self) -> Size:
         """As the file stores it, which may be on its side."""
         with _explained():
-            return self._open().size
+            return self._read(lambda image: image.size)
 
     @property
     def exif(self) -> Image.Exif:
         with _explained():
-            return self._open().getexif()
+            return self._read(lambda image: image.getexif())
 
     @cached_property
     def _content(self) -> bytes | Image.Image:
@@ -140,23 +161,24 @@ class Photo:
             raise UnreadablePhoto("the box is empty")
         return tuple(region.ravel().tolist())
 
-    def _open(self) -> Image.Image:
+    def _read(self, part: Callable[[Image.Image], T]) -> T:
+        """A part of the file as it is or, if Pillow refuses that, as viewers take it."""
         if isinstance(self._content, Image.Image):
-            return self._content
+            return part(self._content)
         if not self._content:
             raise UnreadablePhoto("the file is empty")
-        _register_heif()
-        return Image.open(io.BytesIO(self._content), formats=_FORMATS)
+        with suppress(OSError, SyntaxError, ValueError):
+            return part(_open(io.BytesIO(self._content)))
+        return part(_open(io.BytesIO(repaired(self._content))))
 
 
 def capture_of(source: Source) -> Capture:
     """As `Photo.capture`, from no more than a file's header; empty if that can't be read."""
-    with suppress(UnreadablePhoto), _explained():
-        if not isinstance(file := whole(source), str):
-            return Photo(file).capture()
-        _register_heif()
-        with Image.open(file, formats=_FORMATS) as image:
+    if isinstance(file := whole(source), str) and os.path.isfile(file):  # noqa: PTH113 - false for any odd name
+        with suppress(UnreadablePhoto), _explained(), _open(file) as image:
             return _capture(image)
+    with suppress(UnreadablePhoto):
+        return Photo(file).capture()
     return Capture()
 
 
@@ -187,11 +209,22 @@ def _explained() -> Iterator[None]:
         raise UnreadablePhoto(reason) from error
 
 
+def _open(file: str | io.BytesIO) -> Image.Image:
+    _register_heif()
+    return Image.open(file, formats=_FORMATS)
+
+
 @cache
 def _register_heif() -> None:
     from pillow_heif import register_heif_opener
 
     register_heif_opener(thumbnails=False)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also writes the EXIF anew, and fails if any tag is malformed."""
+    turn = _TURNS.get(orientation(image))
+    return image if turn is None else image.transpose(turn)
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
@@ -226,4 +259,6 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
 
 def _capture(image: Image.Image) -> Capture:
     metadata = Metadata(image)
-    return Capture(metadata.camera(), None, *metadata.place()).at(metadata.time())
+    latitude, longitude, uncertainty = metadata.place() or (None, None, None)
+    capture = Capture(metadata.camera(), None, latitude, longitude, uncertainty=uncertainty)
+    return capture.at(metadata.time())

@@ -75,6 +75,12 @@ def path_of(source: Source) -> str | None:
     return str(file) if isinstance(file, str | Member) and file else None
 
 
+def folder_of(source: Source) -> str:
+    """The folder that holds the photo; empty for one that is in none."""
+    file = whole(source)
+    return os.path.dirname(str(file)) if isinstance(file, str | Member | Remote) else ""  # noqa: PTH120
+
+
 def identity(source: Source) -> object:
     """Equal for two mentions of one file, however its path was written; None if it is no file."""
     path = path_of(source)

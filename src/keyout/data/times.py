@@ -28,8 +28,6 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 # Where the clocks of cameras, spreadsheets and operating systems start when nobody sets them.
 _EPOCHS = (_SPREADSHEET_EPOCH, *(datetime(year, 1, 1) for year in (1904, 1970, 1980, 2000)))
 _AFTER_EPOCH = timedelta(days=31)
-_AFTER_NEW_YEAR = timedelta(minutes=5)
-"""Many cameras restart at midnight on 1 January of the year in which they were made."""
 _AHEAD = timedelta(days=2)
 """Time zones put the clocks of the world up to 26 hours apart."""
 
@@ -70,9 +68,14 @@ def can_be_true(when: When) -> bool:
     if not isinstance(when, datetime):
         return when not in (epoch.date() for epoch in _EPOCHS if epoch.year < 1980)
     clock = when.replace(tzinfo=None)
-    if clock.year < 1000 or clock - datetime(clock.year, 1, 1) < _AFTER_NEW_YEAR:
+    if clock.year < 1000 or (is_new_year(clock) and clock.hour % 12 == 0 and clock.minute < 5):
         return False
     return not any(epoch <= clock < epoch + _AFTER_EPOCH for epoch in _EPOCHS)
+
+
+def is_new_year(when: When) -> bool:
+    """Many cameras restart at 0:00 or 12:00 on 1 January of the year in which they were made."""
+    return (when.month, when.day) == (1, 1)
 
 
 def _count(text: str) -> When | None:
@@ -98,7 +101,8 @@ def _written(text: str, day_first: bool) -> When | None:
     elif DATE.search(text):
         start = re.search(r"(?<![\d:+-])\d\d?(?::\d\d|h\d\d|\s*[ap]\.?m)", text, re.IGNORECASE)
         found = _CLOCK.match(text, start.start()) if start else None
-        day = _day(text.replace(found[0], " ", 1) if found else text, day_first)
+        rest = text.replace(found[0], " ", 1) if found else text
+        day = _day(rest.partition("(")[0], day_first)  # browsers add the zone's name in brackets
         clock = _clock(found)
     else:
         return None
