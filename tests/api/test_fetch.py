@@ -1,6 +1,8 @@
 """Against a loopback server of the test's own."""
 
 import io
+import os
+import socket
 import threading
 import time
 from collections import defaultdict
@@ -11,7 +13,7 @@ import pytest
 from PIL import ExifTags, Image
 
 import keyout
-from keyout.data import download
+from keyout.data import allowance, download
 from keyout.data.photos import Photo
 from keyout.data.readers import read
 from keyout.options import Layout
@@ -19,7 +21,8 @@ from keyout.options import Layout
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        name, times = self.path[1:], self.server.asked[self.path[1:]]
+        name = self.path.removeprefix("/")  # as a proxy, it is asked for a whole link
+        times = self.server.asked[name]
         times.append(time.monotonic())
         exif, stream = Image.Exif(), io.BytesIO()
         exif[ExifTags.Base.Orientation], exif[ExifTags.Base.Make] = 6, "Acme"
@@ -33,6 +36,10 @@ class Handler(BaseHTTPRequestHandler):
             "file": (302, {"Location": "file:///nothing"}, b""),
             "busy": (429, {"Retry-After": "1"}, b"") if len(times) == 1 else None,
         }.get(name) or (200, {}, stream.getvalue())
+        if name.startswith("never") or (name == "often" and len(times) < 3):
+            status, body = 429, b""
+        if name.endswith(".big"):
+            body += bytes(100_000)
         self.send_response(status)
         for header in headers.items():
             self.send_header(*header)
@@ -57,8 +64,31 @@ def server():
         own.shutdown()
 
 
+@pytest.fixture(autouse=True)
+def _cut_off(monkeypatch, tmp_path):
+    """No name is looked up outside, and none but `photos.test` is known."""
+    real = socket.getaddrinfo
+
+    def look_up(name, *rest, **named):
+        if name not in ("127.0.0.1", "photos.test"):
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return real("127.0.0.1", *rest, **named)
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    for name in [own for own in os.environ if own.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("KEYOUT_STATE", str(tmp_path / "state"))
+
+
+@pytest.fixture
+def proxy(server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"127.0.0.1:{server.server_port}")
+    return server
+
+
 def links(server, folder, names):
-    addresses = [f"http://127.0.0.1:{server.server_port}/{name}" for name in names]
+    home = f"http://127.0.0.1:{server.server_port}/"
+    addresses = [name if "://" in name else home + name for name in names]
     columns = {"id": range(len(names)), "taxon_id": 1, "image_url": addresses, "license": "CC-BY"}
     pl.DataFrame(columns | {"scientific_name": "Salmo trutta"}).write_csv(folder / "t.csv")
     return folder / "t.csv"
@@ -126,3 +156,74 @@ def test_a_second_table_adds_to_the_folder(server, tmp_path):
     for name in ("1.jpg", "2.jpg"):
         keyout.fetch(links(server, tmp_path, [name]), output=tmp_path / "all", private=True)
     assert read(tmp_path / "all", Layout()).observations.tolist() == [0, 1]
+
+
+def test_a_proxy_gets_the_names_that_only_it_can_look_up_but_no_private_one(proxy, tmp_path):
+    hosts = ["outside.test", "photos.test", "127.0.0.1", "intranet", "scans.internal"]
+    found = keyout.fetch(links(proxy, tmp_path, [f"http://{host}/1.jpg" for host in hosts]))
+    assert found["problem"].str.contains("--private").to_list() == [None, True, True, True, True]
+    assert list(proxy.asked) == ["http://outside.test/1.jpg"]
+
+
+def test_a_host_that_is_exempt_from_the_proxy_is_asked_directly(proxy, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "photos.test")
+    link = f"http://photos.test:{proxy.server_port}/1.jpg"
+    keyout.fetch(links(proxy, tmp_path, [link]), private=True)
+    assert list(proxy.asked) == ["1.jpg"]
+
+
+def test_a_429_with_no_retry_after_slows_every_request_to_that_host(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "_FIRST_PAUSE", 0.01)
+    names = [f"never{number}" for number in range(40)]
+    found = keyout.fetch(links(server, tmp_path, names), private=True, rate=50)
+    times = sorted(time for own in server.asked.values() for time in own)
+    assert download._MOST_REFUSALS <= len(times) < 20
+    assert times[-1] - times[0] > 1.2  # the gaps double from 0.04 s
+    assert found["problem"].str.contains("try again later").all()
+
+
+def test_a_host_that_relents_is_asked_again(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "_FIRST_PAUSE", 0.7)
+    found = keyout.fetch(links(server, tmp_path, ["often"]), private=True, rate=1000)
+    first, second, third = server.asked["often"]
+    assert (second - first >= 0.7, third - second >= 1.4, found["problem"][0]) == (True, True, None)
+
+
+def from_inaturalist(proxy, folder, count):
+    hosts = "static.inaturalist.org", "inaturalist-open-data.s3.amazonaws.com"
+    return links(proxy, folder, [f"http://{hosts[n % 2]}/{n}.big" for n in range(count)])
+
+
+def test_the_days_limit_holds_across_runs_and_ends_a_day_later(proxy, tmp_path, monkeypatch):
+    monkeypatch.setattr(allowance, "INATURALIST", allowance.Allowance("iNaturalist", 1e9, 1.1e6))
+    table, now = from_inaturalist(proxy, tmp_path, 15), allowance._minute()
+    for later, expected in ((0, 10), (23 * 60, 10), (25 * 60, 15)):
+        monkeypatch.setattr(allowance, "_minute", lambda at=now + later: at)
+        for _ in range(3):
+            found = keyout.fetch(table, rate=1000, max_mb=0.11)
+        assert len(proxy.asked) == expected
+        assert found["problem"].str.contains("GB a day: run this again in").sum() == 15 - expected
+
+
+def test_the_hours_limit_is_waited_out(proxy, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(allowance, "INATURALIST", allowance.Allowance("iNaturalist", 0.45e6, 1e9))
+    monkeypatch.setattr(
+        allowance, "_minute", lambda: int(time.monotonic() * 60)
+    )  # an hour a second
+    monkeypatch.setattr(download, "_POLL", 0.05)
+    found = keyout.fetch(from_inaturalist(proxy, tmp_path, 9), rate=1000, max_mb=0.11)
+    times = sorted(time for own in proxy.asked.values() for time in own)
+    assert found["problem"].null_count() == 9
+    assert all(fifth - first >= 1 for first, fifth in zip(times, times[4:], strict=False))
+    assert "GB an hour" in capsys.readouterr().err
+
+
+def test_an_edited_list_of_credits_is_not_replaced(server, tmp_path):
+    table = links(server, tmp_path, ["1.jpg"])
+    keyout.fetch(table, private=True)
+    fetched = tmp_path / "t-photos/fetched.csv"
+    fetched.write_text(fetched.read_text().replace("trutta", "salar"))
+    with pytest.raises(keyout.KeyoutError, match="--overwrite"):
+        keyout.fetch(table, private=True)
+    keyout.fetch(table, private=True, overwrite=True)
+    assert "trutta" in fetched.read_text()
