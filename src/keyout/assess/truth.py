@@ -82,7 +82,7 @@ def _lineages(question: Question, dataset: Dataset) -> list[Lineage]:
             first = columns.get(place, labels)
             columns[place] = first.zip_with(first != "", labels)
     rows = zip(*(columns.get(depth, empty) for depth in range(len(ranks))), strict=True)
-    return tidy(ranks, list(rows)).lineages
+    return tidy(ranks, list(rows), question.taxonomy.tips).lineages
 
 
 def _depth(question: Question, labels: pl.Series) -> int | None:

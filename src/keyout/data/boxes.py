@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from keyout.data.dataset import Dataset
-from keyout.data.names import is_binomial, is_outside
+from keyout.data.latin import is_binomial
+from keyout.data.names import is_outside
 from keyout.data.sources import Absent, Crop, Source, whole
 from keyout.data.values import read_numbers
 from keyout.errors import KeyoutError, listing

@@ -9,12 +9,19 @@ import polars as pl
 from keyout.data.authority import with_taxonomy
 from keyout.data.corrections import corrected, later_labels_win
 from keyout.data.dataset import Dataset, join
-from keyout.data.names import is_outside
+from keyout.data.lineages import with_ranks
+from keyout.data.names import LINNAEAN_RANKS, is_ditto, is_outside
 from keyout.data.readers import Inputs, flatten, read
 from keyout.data.sources import Absent, identity
 from keyout.data.splits import REMOVED, VALIDATION
 from keyout.errors import KeyoutError
 from keyout.options import Layout
+
+# iNaturalist's ranks above genus for which a model has no place.
+_OTHER_HIGHER_RANKS = (
+    *("stateofmatter", "subkingdom", "infraclass", "subterclass", "infraorder", "parvorder"),
+    *("zoosection", "zoosubsection", "epifamily", "supertribe", "subtribe"),
+)
 
 
 def read_labelled(
@@ -26,17 +33,57 @@ def read_labelled(
     present: bool = True,
 ) -> Dataset:
     """As `read`, for photos that are to teach or to test."""
-    dataset = later_labels_win(_without_removed(read(inputs, layout, present=present)))
+    dataset = later_labels_win(_without_removed(_read(inputs, layout, present)))
     if flatten(validation):
-        held = read(validation, layout, present=present)
+        held = _read(validation, layout, present)
         dataset = join(
             [dataset, replace(held, index=held.index.with_columns(split=pl.lit(VALIDATION)))]
         )
     if corrections:
         dataset = corrected(dataset, corrections)
+    _refuse_dittos(dataset)
     if layout.taxonomy:
         dataset = with_taxonomy(dataset, layout.taxonomy)
     return unmixed(_boxed(dataset) if dataset.cropped else dataset)
+
+
+def _read(inputs: Inputs, layout: Layout, present: bool) -> Dataset:
+    dataset = read(inputs, layout, present=present, labelled=True)
+    return dataset if layout.ranks else _at_given_ranks(dataset)
+
+
+def _at_given_ranks(dataset: Dataset) -> Dataset:
+    """An export has names of every rank in one column, and says in others what each is."""
+    if "species" not in dataset.ranks:
+        return dataset
+    labels, name = dataset.labels, pl.col("species")
+    if column := dataset.sheet.find(["taxon_species_name"]):
+        species = dataset.cells[column]
+        labels = labels.with_columns(
+            species.zip_with(species != "", labels["species"]).alias("species")
+        )
+    if column := dataset.sheet.find(["taxon_rank", "rank"]):
+        given = dataset.cells[column].str.to_lowercase()
+        higher = set(given.unique()) & set(LINNAEAN_RANKS[: LINNAEAN_RANKS.index("species")])
+        for rank in higher:
+            own = pl.col(rank) if rank in labels.columns else pl.lit("")
+            moved = pl.when(pl.lit(given == rank) & (own == "")).then(name).otherwise(own)
+            labels = labels.with_columns(moved.alias(rank))
+        stops_short = pl.lit(given.is_in([*higher, *_OTHER_HIGHER_RANKS]))
+        labels = labels.with_columns(species=pl.when(stops_short).then(pl.lit("")).otherwise(name))
+        labels = labels.select(with_ranks(dataset.ranks, higher))
+    return replace(dataset, labels=labels)
+
+
+def _refuse_dittos(dataset: Dataset) -> None:
+    """What a ditto mark repeats depends on how the table was last sorted."""
+    for column in dataset.labels:
+        if dittos := list(filter(is_ditto, column.unique())):
+            rows = column.is_in(dittos).arg_true()
+            raise KeyoutError(
+                f"{dataset.where(rows[0])}, column {column.name!r}: {column[rows[0]]} is a ditto "
+                f"mark, of which there are {len(rows):,}. Write the name out in each row."
+            )
 
 
 def _without_removed(dataset: Dataset) -> Dataset:

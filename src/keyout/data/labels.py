@@ -8,7 +8,7 @@ import numpy as np
 
 from keyout.arrays import Bools, Ints
 from keyout.data.dataset import Dataset
-from keyout.data.lineages import Lineage, Tidied, deepest, tidy
+from keyout.data.lineages import Lineage, Tidied, deepest, higher_ranks, tidy, with_ranks
 from keyout.data.names import is_outside, mixes_ranks, mostly_binomials
 from keyout.data.sheets import heading
 from keyout.data.taxonomy import BLANK, Taxonomy
@@ -141,7 +141,7 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
     elif not traits.names:
         raise KeyoutError(
             "The photos have no labels. Put them in a folder for each class, or name the label "
-            f"columns with --ranks. {_columns_hint(dataset)}".strip()
+            f"columns or folder levels with --ranks. {_columns_hint(dataset)}".strip()
         )
     for name, values in traits.categories.items():
         targets.append(_target(dataset, [name], [(value,) for value in values], is_trait=True))
@@ -198,13 +198,33 @@ def _lineages(dataset: Dataset, elsewhere: set[str], add_genus: bool) -> tuple[l
     if list(columns) == ["label"] and add_genus and mixes_ranks(set(columns["label"])):
         columns = {"species": columns["label"]}
     ranks = list(columns)
-    if add_genus and "genus" not in ranks and mostly_binomials(set(columns.get("species", []))):
-        ranks.insert(ranks.index("species"), "genus")
+    species = set(columns.get("species", []))
+    if add_genus and mostly_binomials(species):
+        ranks = with_ranks(ranks, {"genus", *higher_ranks(species)})
     rows = list(zip(*(columns.get(rank, [""] * len(dataset)) for rank in ranks), strict=True))
     tidied = tidy(ranks, rows)
     used = [depth for depth in range(len(ranks)) if any(row[depth] for row in tidied.lineages)]
     lineages = [tuple(row[depth] for depth in used) for row in tidied.lineages]
-    return [ranks[depth] for depth in used], Tidied(lineages, tidied.notes)
+    ranks = [ranks[depth] for depth in used]
+    return ranks, Tidied(lineages, tidied.notes + _unplaced(ranks, set(lineages)))
+
+
+def _unplaced(ranks: Sequence[str], lineages: set[Lineage]) -> list[str]:
+    """Warn of higher taxa that may hold some of the other classes, for all that the labels say."""
+    alone = {
+        lineage[depth]
+        for depth, rank in enumerate(ranks)
+        if rank not in ("genus", "species")
+        and any(own[-1] and not own[depth] and not is_outside(own[-1]) for own in lineages)
+        and not any(own[-1] and own[depth] for own in lineages)
+        for lineage in lineages
+        if lineage[depth] and not any(lineage[depth + 1 :])
+    }
+    note = (
+        f"Nothing says which species belong to {listing(sorted(alone))}, so each is learnt as a "
+        "class beside them. Give the higher ranks as columns or with --taxonomy."
+    )
+    return [note] if alone else []
 
 
 def _target(

@@ -1,18 +1,27 @@
 """Turn columns of labels into lineages that agree with each other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from keyout.data.latin import (
+    genus_of,
+    is_everyday,
+    is_latin_word,
+    is_uninomial,
+    may_be_higher,
+    rank_of,
+)
 from keyout.data.names import (
+    HYBRID,
     LINNAEAN_RANKS,
     is_outside,
-    is_uninomial,
     key,
     mostly_binomials,
-    rank_by_ending,
     read_name,
+    without_author,
 )
+from keyout.data.vocabulary import NO_TAXON
 from keyout.errors import listing
 
 Lineage = tuple[str, ...]
@@ -36,19 +45,27 @@ def deepest(names: Iterable[str]) -> str:
     return next(filter(None, reversed(list(names))), "")
 
 
-def tidy(ranks: Sequence[str], rows: Sequence[Lineage]) -> Tidied:
-    """Merge spellings, move vague labels up a rank, fill gaps and settle conflicts."""
+def tidy(ranks: Sequence[str], rows: Sequence[Lineage], known: Iterable[Lineage] = ()) -> Tidied:
+    """Merge spellings, move vague labels up a rank, fill gaps and settle conflicts.
+
+    A name in the `known` lineages, which are a model's, keeps the form and rank that it has there.
+    """
     counts = Counter(rows)
-    names = {row: [read_name(label).text for label in row] for row in counts}
+    kept = {key(name): depth for own in known for depth, name in enumerate(own) if name}
+    names = {
+        row: [label if key(label) in kept else read_name(label).text for label in row]
+        for row in counts
+    }
     for lineage in names.values():
         if sum(key(name) in _EMPTY_CELL for name in lineage) > 1:
             lineage[:] = ["" if key(name) in _EMPTY_CELL else name for name in lineage]
     notes: list[str] = []
-    _move_up(ranks, names, notes)
+    _move_up(ranks, names, kept, notes)
     for row, lineage in names.items():
         if outside := next(filter(is_outside, row), None):  # it belongs to no family
             lineage[:] = [*[""] * (len(row) - 1), outside.strip()]
     for depth, rank in enumerate(ranks):
+        _drop_authors(depth, names, kept)
         _merge_spellings(depth, names, counts, notes)
         _drop_empty_cells(depth, rank, names, notes)
     _derive_genera(ranks, names)
@@ -62,23 +79,85 @@ _Names = dict[Lineage, list[str]]
 """For each distinct row as it was written, its names so far."""
 
 
-def _move_up(ranks: Sequence[str], names: _Names, notes: list[str]) -> None:
-    """`Salmo sp.`, or plain `Salmo` among binomials, names a genus and no species."""
-    species = ranks.index("species") if "species" in ranks else None
-    latin = species is not None and mostly_binomials(row[species] for row in names)
-    vague = set()
+def with_ranks(ranks: Sequence[str], more: Iterable[str]) -> list[str]:
+    """`ranks`, which include species, with each of the higher ranks `more` in its place."""
+    merged = list(ranks)
+    for rank in sorted(set(more) - set(ranks)):
+        lower = LINNAEAN_RANKS[LINNAEAN_RANKS.index(rank) :]
+        merged.insert(next(depth for depth, own in enumerate(merged) if own in lower), rank)
+    return merged
+
+
+def higher_ranks(species: Collection[str]) -> set[str]:
+    """The ranks above genus that labels in a column of scientific names can be told to have."""
+    genera = {genus_of(read_name(label).text) for label in species}
+    names = {name.text or name.above for name in map(read_name, species)}
+    return {rank for name in names - genera if (rank := rank_of(name))}
+
+
+def _move_up(ranks: Sequence[str], names: _Names, kept: dict[str, int], notes: list[str]) -> None:
+    """`Salmo sp.`, or plain `Salmo` or `Aves` among binomials, names a higher taxon."""
+    species = ranks.index("species") if "species" in ranks else 0
+    latin = mostly_binomials(row[species] for row in names)
+    given = _given_ranks(ranks[:species], names) | {
+        name: ranks[depth] for name, depth in kept.items()
+    }
+    vague, guessed = set(), set()
     for row, lineage in names.items():
         for depth, label in enumerate(row):
             name, above = lineage[depth], read_name(label).above
-            if depth == species and latin and is_uninomial(name) and depth:
+            rank = given.get(key(above)) or rank_of(above) or "genus"
+            may_stop_short = depth and depth == species and (latin or key(name) in kept)
+            if may_stop_short and _is_no_species(name, given):
                 lineage[depth], above = "", name
+                rank = given.get(key(name)) or rank_of(name) or ""
+                if not (rank or may_be_higher(name) or key(name) in NO_TAXON):
+                    rank = "genus"
+                    guessed.add(name)
             if label.strip() and not lineage[depth]:
                 vague.add(label.strip())
-            rank = rank_by_ending(above) or "genus"
             if above and rank in ranks[:depth] and above not in lineage:
                 lineage[ranks.index(rank)] = lineage[ranks.index(rank)] or above
     if vague:
         notes.append(f"Read as not identified at their rank: {listing(sorted(vague))}.")
+    if guessed and "genus" in ranks:
+        notes.append(
+            f"Taken for genera, though no species of theirs is here: {listing(sorted(guessed))}. "
+            "If one is a higher taxon, give its rank in a column taxon_rank, or use --taxonomy."
+        )
+
+
+def _given_ranks(above_species: Sequence[str], names: _Names) -> dict[str, str]:
+    """The rank of each name that some row has above its species, or as the genus in it."""
+    given = {}
+    for lineage in names.values():
+        given[key(genus_of(lineage[len(above_species)]))] = "genus"
+        given.update(zip(map(key, lineage), above_species, strict=False))
+    return {name: rank for name, rank in given.items() if name}
+
+
+def _is_no_species(name: str, given: dict[str, str]) -> bool:
+    """Whether a label among binomials stops short. A common name such as `Trout` does not."""
+    if key(name) in given:
+        return given[key(name)] != "species"
+    latin = is_uninomial(name) and is_latin_word(name) and name != "None"
+    return latin or key(name) in NO_TAXON or bool(rank_of(name))
+
+
+def _drop_authors(depth: int, names: _Names, kept: dict[str, int]) -> None:
+    """A species has one author. Where several words follow it, they are cultivars or the like."""
+    forms: dict[str, set[str]] = defaultdict(set)
+    for name in {lineage[depth] for lineage in names.values()}:
+        if " " in name and key(name) not in kept and (bare := without_author(name)) != name:
+            forms[bare].add(name)
+    plain = {
+        name: bare
+        for bare, written in forms.items()
+        if len({key(name).replace("(", "").replace(")", "") for name in written}) == 1
+        for name in written
+    }
+    for lineage in names.values():
+        lineage[depth] = plain.get(lineage[depth], lineage[depth])
 
 
 def _merge_spellings(depth: int, names: _Names, counts: Counter[Lineage], notes: list[str]) -> None:
@@ -117,9 +196,10 @@ def _derive_genera(ranks: Sequence[str], names: _Names) -> None:
         return
     given = {lineage[species] for lineage in names.values() if lineage[genus]}
     for lineage in names.values():
-        first, _, rest = lineage[species].partition(" ")
-        if is_uninomial(first) and rest[:1].islower():
-            lineage[genus] = lineage[genus] or ("" if lineage[species] in given else first)
+        name = lineage[species]
+        parents = {genus_of(part) for part in name.split(f" {HYBRID} ")} - {""}
+        if len(parents) < 2 and name not in given:  # a cross between genera belongs to neither
+            lineage[genus] = genus_of(name)
 
 
 def _settle(
@@ -163,6 +243,8 @@ def _one_taxon(name: str, ranks: Sequence[str], one: Lineage, other: Lineage) ->
     rank = ranks[-1]
     if rank not in LINNAEAN_RANKS or (rank.endswith("species") and " " not in name):
         return False  # a bare epithet, or a label such as "juvenile"
+    if any(parent.islower() or is_everyday(parent) for parent in clashes[-1]):
+        return False  # taxonomists move no name from "fox" to "badger"
     # Each code of nomenclature forbids homonyms, so true ones lie in different kingdoms. Where no
     # kingdom is given, a botanical ending or a lineage with nothing in common gives that away.
     by_rank = {r: (a, b) for r, a, b in zip(ranks, one, other, strict=False) if a and b}

@@ -9,7 +9,7 @@ import numpy as np
 
 from keyout.arrays import Bools, Ints
 from keyout.data.lineages import Lineage, deepest
-from keyout.data.names import is_outside, key
+from keyout.data.names import is_outside, key, label_key
 
 BLANK = -1
 """In an array of taxa: the label says nothing at this rank."""
@@ -142,9 +142,10 @@ class Taxonomy:
 
     @cached_property
     def _first_tips(self) -> dict[tuple[int, str], list[int]]:
-        found = defaultdict(list)
+        found, tidied = defaultdict(list), defaultdict(list)
         for depth, bounds in enumerate(self.bounds):
             for tip in bounds[:-1].tolist():
                 if name := self.tips[tip][depth]:
                     found[depth, key(name)].append(tip)
-        return dict(found)
+                    tidied[depth, label_key(name)].append(tip)
+        return {**tidied, **found}  # an older model may have kept a name's authority

@@ -39,15 +39,24 @@ Inputs = Any
 _NOT_PHOTOS = sheet_files.SUFFIXES | {".json", ".zip"}
 
 
-def read(inputs: Inputs, layout: Layout, *, present: bool = True) -> Dataset:
-    """Read the inputs, in order, into one dataset. Unless told, some photos must be `present`."""
+def read(
+    inputs: Inputs, layout: Layout, *, present: bool = True, labelled: bool = False
+) -> Dataset:
+    """Read the inputs, in order, into one dataset.
+
+    Args:
+        inputs: What to read.
+        layout: How it is laid out.
+        present: Whether some of the photos must be there.
+        labelled: Whether the labels matter, so that it is an error if they can be read in two ways.
+    """
     parts: list[Dataset | Sheet] = []
     for loose, items in groupby(flatten(inputs), key=is_photo):
         if loose:
             first = sum(len(part) for part in parts if isinstance(part, Dataset))
-            parts.append(read_loose(list(items), first))
+            parts.append(read_loose(list(items), first, labelled))
         else:
-            parts.extend(_read_one(item, layout) for item in items)
+            parts.extend(_read_one(item, layout, labelled) for item in items)
     if isinstance(layout.crop, Path):
         parts.append(megadetector.read_detections(_json(layout.crop), layout.crop))
     datasets = [part for part in parts if isinstance(part, Dataset)]
@@ -105,7 +114,7 @@ def is_photo(item: Any) -> bool:
     return named_as_one or (path.exists() and path.suffix.lower() not in _NOT_PHOTOS)
 
 
-def _read_one(item: Any, layout: Layout) -> Dataset | Sheet:
+def _read_one(item: Any, layout: Layout, labelled: bool) -> Dataset | Sheet:
     """A dataset, or a detector's boxes for the photos of the other inputs."""
     if isinstance(item, Dataset):
         return item
@@ -114,14 +123,14 @@ def _read_one(item: Any, layout: Layout) -> Dataset | Sheet:
     if is_link(item):
         raise KeyoutError(f"{item} is a link. Download it first; keyout fetch does so for a table.")
     if "://" in item:
-        return read_bucket(item, layout)
+        return read_bucket(item, layout, labelled)
     path = Path(item)
     if not path.exists():
         raise KeyoutError(f"{item} does not exist. Check the path.")
     if path.name in (DARWIN_CORE, CAMTRAP_DP, voc.FOLDER):
         path = path.parent
     if path.is_dir() or path.suffix.lower() == ".zip":
-        return _read_package(Package.open(path), layout)
+        return _read_package(Package.open(path), layout, labelled)
     if path.suffix.lower() in sheet_files.SUFFIXES:
         return read_table(path, layout)
     if path.suffix.lower() != ".json":
@@ -132,7 +141,7 @@ def _read_one(item: Any, layout: Layout) -> Dataset | Sheet:
     return read_coco(document, path, layout)
 
 
-def _read_package(package: Package, layout: Layout) -> Dataset:
+def _read_package(package: Package, layout: Layout, labelled: bool) -> Dataset:
     if package.has(DARWIN_CORE):
         return darwin_core.read_archive(package, layout)
     if camtrap.is_camtrap(package):
@@ -140,11 +149,11 @@ def _read_package(package: Package, layout: Layout) -> Dataset:
     if voc.annotation_files(package):
         return voc.read_voc(package, layout)
     if package.is_zip:
-        return read_zip(package, layout)
+        return read_zip(package, layout, labelled)
     return (
         read_table(package.path / FETCHED, layout)
         if package.has(FETCHED)
-        else read_folder(package.path, layout)
+        else read_folder(package.path, layout, labelled)
     )
 
 

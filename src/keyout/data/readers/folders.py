@@ -1,41 +1,44 @@
-"""Nested folders of photos: one level a rank."""
+"""Nested folders of photos, whose levels are ranks, sites, days or specimens."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import polars as pl
 
 from keyout.data.dataset import Dataset, make_index
-from keyout.data.names import MAIN_RANKS, mostly_binomials, rank_by_ending, read_name
 from keyout.data.photos import SUFFIXES
+from keyout.data.readers import levels
+from keyout.data.readers.folder_names import without_camera_folders
+from keyout.data.readers.levels import OBSERVATIONS, OCCASIONS, PLACES, Folders, Roles, Tree, job
 from keyout.data.readers.packages import Package
 from keyout.data.readers.paths import is_clutter, printable
+from keyout.data.readers.unread import count_by_kind, note_unread
 from keyout.data.sheets import Sheet
 from keyout.data.sources import File, Member, Remote
 from keyout.data.splits import SPLIT_NAMES, read_splits
 from keyout.errors import KeyoutError, first_line, listing
 from keyout.options import Layout
 
-_OCCASIONS = ("deployment", "video", "day", "subfolder")
-_Found = tuple[File, tuple[str, ...]]
-"""A file, with the names of the folders above it."""
+_Found = tuple[File, PurePosixPath]
+"""A file, with its path from the top folder."""
 
 
-def read_folder(root: Path, layout: Layout) -> Dataset:
-    """A photo that lies above the deepest level is labelled only as far as its folders go."""
-    return _from_tree(str(root), list(_walk(str(root), (), frozenset())), layout)
+def read_folder(root: Path, layout: Layout, labelled: bool) -> Dataset:
+    """Unless the photos are to be `labelled`, levels that can be read in two ways are skipped."""
+    return _from_tree(str(root), list(_walk(str(root), (), frozenset())), layout, labelled)
 
 
-def read_zip(package: Package, layout: Layout) -> Dataset:
+def read_zip(package: Package, layout: Layout, labelled: bool) -> Dataset:
     """The same folders, zipped."""
     files = [
-        (Member(str(package.path), package.top + name), _above(name)) for name in package.names()
+        (Member(str(package.path), package.top + name), _path(name)) for name in package.names()
     ]
-    return _from_tree(str(package.path), files, layout)
+    return _from_tree(str(package.path), files, layout, labelled)
 
 
-def read_bucket(address: str, layout: Layout) -> Dataset:
+def read_bucket(address: str, layout: Layout, labelled: bool) -> Dataset:
     """The same folders at an address that fsspec knows, such as `s3://bucket/photos`."""
     import fsspec
 
@@ -49,70 +52,16 @@ def read_bucket(address: str, layout: Layout) -> Dataset:
         inner = path.removeprefix(root).lstrip("/")
         if not any(map(is_clutter, inner.split("/"))):
             stamp = repr([facts.get(name) for name in ("size", "mtime", "ETag", "etag", "updated")])
-            files.append((Remote(system.unstrip_protocol(path), stamp), _above(inner)))
-    return _from_tree(address, files, layout)
+            files.append((Remote(system.unstrip_protocol(path), stamp), _path(inner)))
+    return _from_tree(address, files, layout, labelled)
 
 
-def _above(name: str) -> tuple[str, ...]:
-    return tuple(name.replace("\\", "/").split("/")[:-1])
-
-
-def _from_tree(root: str, files: Sequence[_Found], layout: Layout) -> Dataset:
-    photos = [(f, above) for f, above in files if Path(str(f)).suffix.lower() in SUFFIXES]
-    if not photos:
-        raise KeyoutError(f"There are no photos in {root}. Check the path.")
-    tops = {above[0].casefold() if above else "" for _, above in photos}
-    splits = [""] * len(photos)
-    if (
-        tops <= SPLIT_NAMES.keys()
-        and any(len(above) > 1 for _, above in photos)
-        and "split" not in layout.ranks
-    ):
-        splits = [SPLIT_NAMES[above[0].casefold()] for _, above in photos]
-        photos = [(file, above[1:]) for file, above in photos]
-    depth = max(len(above) for _, above in photos)
-    columns = [[above[d] if d < len(above) else "" for _, above in photos] for d in range(depth)]
-    levels = layout.ranks or _guess_ranks(columns)
-    if len(levels) > depth:
-        raise KeyoutError(
-            f"--ranks names {len(levels)} levels, but the folders in {root} go only {depth} deep."
-        )
-    cells = pl.DataFrame(dict(zip(levels, columns, strict=False)))
-    for option, level in (("observation", layout.observation), ("group", layout.group)):
-        if level and level not in levels:
-            raise KeyoutError(f"--{option} is {level!r}: name that level of {root} in --ranks.")
-    observation = layout.observation or next((n for n in levels if n == "observation"), None)
-    occasion = layout.group or next((name for name in levels if name in _OCCASIONS), None)
-    note = f"{root}: {len(photos):,} photos"
-    note += f"; folder levels read as {listing(levels)}" if levels else ""
-    if others := len(files) - len(photos):
-        note += f"; {others:,} other files passed over"
-    if "split" in levels:
-        splits = read_splits(Sheet.of(root, cells.select("split"), first=1))[1].to_list()
-    index = make_index(
-        [printable(str(file)) for file, _ in photos],
-        root,
-        observations=_within(cells, observation) if observation else None,
-        occasions=_within(cells, occasion) if occasion else None,
-    )
-    if any(splits):  # every split may have a `fish-1` of its own
-        name, index = pl.col("observation"), index.with_columns(split=pl.Series(splits))
-        if "split" not in levels:
-            index = index.with_columns(
-                observation=(pl.col("split") + "/" + name.replace("", None)).fill_null("")
-            )
-    return Dataset(
-        sources=[file for file, _ in photos],
-        index=index,
-        labels=cells.select(n for n in levels if n not in (observation, occasion, "split")),
-        cells=cells,
-        occasion=occasion or "",
-        notes=(f"{note}.",),
-    )
+def _path(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/").lstrip("/"))
 
 
 def _walk(folder: str, above: tuple[str, ...], visited: frozenset[str]) -> Iterator[_Found]:
-    """Every file with the names of the folders above it. Links are followed, but not in circles."""
+    """Every file, with its path from the top. Links are followed, but not in circles."""
     real = os.path.realpath(folder)
     if real in visited:
         return
@@ -125,31 +74,123 @@ def _walk(folder: str, above: tuple[str, ...], visited: frozenset[str]) -> Itera
         if entry.is_dir():
             yield from _walk(entry.path, (*above, printable(entry.name)), visited | {real})
         else:
-            yield entry.path, above
+            yield entry.path, PurePosixPath(*above, printable(entry.name))
 
 
-def _within(cells: pl.DataFrame, level: str) -> pl.Series:
+def _from_tree(root: str, files: Sequence[_Found], layout: Layout, labelled: bool) -> Dataset:
+    photos = [(file, path) for file, path in files if path.suffix.lower() in SUFFIXES]
+    others = [path for _, path in files if path.suffix.lower() not in SUFFIXES]
+    if not photos:
+        only = f", only {count_by_kind(others)}" if others else ""
+        raise KeyoutError(f"There are no photos in {root}{only}. Check the path.")
+    sources, paths = zip(*photos, strict=True)
+    splits, folders = _without_splits([path.parts[:-1] for path in paths], layout)
+    tree, rows = _tree(folders, layout.ranks)
+    roles = _roles(root, tree, layout, labelled)
+    cells = (
+        pl.DataFrame(rows, dict.fromkeys(roles, pl.String), orient="row")
+        if roles
+        else pl.DataFrame()
+    )
+    observation = layout.observation or _first(roles, OBSERVATIONS)
+    occasion = layout.group or _first(roles, OCCASIONS)
+    index = make_index(
+        [printable(str(file)) for file in sources],
+        root,
+        observations=_whole_path(cells, observation) if observation else None,
+        occasions=_occasions(cells, occasion, labelled) if occasion else None,
+    )
+    if "split" in roles:
+        index = index.with_columns(split=read_splits(Sheet.of(root, cells.select("split"), 1))[1])
+    elif splits:  # every split may have a `fish-1` of its own
+        own = pl.col("split") + "/" + pl.col("observation").replace("", None)
+        index = index.with_columns(split=pl.Series(splits))
+        index = index.with_columns(observation=own.fill_null(""))
+    unused = [role for role in roles if role not in (observation, occasion, "split")]
+    notes = [f"{root}: {len(photos):,} photos{_how_read(roles, tree)}."]
+    if others:
+        notes.append(note_unread(root, paths, others))
+    return Dataset(
+        sources=list(sources),
+        index=index,
+        labels=cells.select(role for role in unused if job(role) == "rank"),
+        cells=cells,
+        spare=tuple(role for role in unused if job(role) in OCCASIONS),
+        occasion=occasion or "",
+        notes=tuple(notes),
+    )
+
+
+def _without_splits(folders: list[Folders], layout: Layout) -> tuple[list[str], list[Folders]]:
+    """Each photo's split, if the top folders are splits, and the folders under those."""
+    tops = ["".join(path[:1]).casefold() for path in folders]
+    are_splits = set(tops) <= SPLIT_NAMES.keys() and any(len(path) > 1 for path in folders)
+    if not are_splits or "split" in layout.ranks:
+        return [], folders
+    return [SPLIT_NAMES[top] for top in tops], [path[1:] for path in folders]
+
+
+def _tree(folders: list[Folders], named: Roles) -> tuple[Tree, list[Folders]]:
+    """The levels that people made, and each photo's folder at each of them."""
+    parted = {path: without_camera_folders(path) for path in set(folders)}
+    made = {path: own for path, (own, _) in parted.items()}
+    if len(named) > max(map(len, made.values())):  # the user counted the camera's folders too
+        made = {path: path for path in made}
+    moved, class_level = levels.aligned(made.values())
+    if not named or len(named) > class_level:
+        made = {path: moved[own] for path, own in made.items()}
+    depth = max(map(len, made.values()))
+    padded = {path: (*own, *[""] * (depth - len(own))) for path, own in made.items()}
+    rows = [padded[path] for path in folders]
+    return Tree(Counter(rows), frozenset(holder for _, holder in parted.values())), rows
+
+
+def _roles(root: str, tree: Tree, layout: Layout, labelled: bool) -> Roles:
+    depth = len(tree.names)
+    if len(layout.ranks) > depth and (labelled or _first(layout.ranks[depth:], OBSERVATIONS)):
+        raise KeyoutError(
+            f"--ranks names {len(layout.ranks)} levels, but the folders in {root} go only "
+            f"{depth} deep."
+        )
+    if layout.ranks:
+        readings = [levels.with_lower_levels(tree, layout.ranks[:depth])]
+    else:
+        readings = levels.readings(tree)
+    if len(readings) > 1 and labelled:
+        choices = "; ".join(levels.describe(tree, roles) for roles in readings)
+        raise KeyoutError(
+            f"The folders in {root} can be read in {len(readings)} ways. Choose one: {choices}."
+        )
+    roles = levels.agreed(tree, readings)
+    for option, level in (("observation", layout.observation), ("group", layout.group)):
+        if level and level not in roles:
+            raise KeyoutError(f"--{option} is {level!r}: name that level of {root} in --ranks.")
+    return roles
+
+
+def _first(roles: Roles, jobs: Sequence[str]) -> str | None:
+    """The outermost level with the first of these `jobs` that any level has."""
+    return next((role for wanted in jobs for role in roles if job(role) == wanted), None)
+
+
+def _occasions(cells: pl.DataFrame, level: str, labelled: bool) -> pl.Series:
+    """A site or a day is the same under any class. Any other folder is its class's own."""
+    if job(level) in PLACES and not labelled:  # folds need the widest place, records the narrowest
+        places = (pl.col(role).replace("", None) for role in cells.columns if job(role) in PLACES)
+        return cells.select(pl.concat_str(places, separator="/", ignore_nulls=True)).to_series()
+    shared = job(level) in OCCASIONS and job(level) != "subfolder"
+    return cells[level] if shared else _whole_path(cells, level)
+
+
+def _whole_path(cells: pl.DataFrame, level: str) -> pl.Series:
     """Every class may have its own `fish-1`, so such a folder is named by its whole path."""
-    if level in _OCCASIONS[:-1]:  # but a day is the same day under any class
-        return cells[level]
     path = pl.concat_str(cells.columns[: cells.columns.index(level) + 1], separator="/")
     return cells.select(pl.when(pl.col(level) != "").then(path).otherwise(pl.lit(""))).to_series()
 
 
-def _guess_ranks(columns: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """The lowest Linnaean ranks, skipping any that the names' endings show to be left out."""
-    distinct = [set(filter(None, column)) for column in columns]
-    for depth in range(1, len(distinct)):
-        if mostly_binomials(distinct[depth - 1]):  # what lies under a species may be one specimen
-            return (*_guess_ranks(columns[:depth]), "subfolder")
-    if len(distinct) == 1 and not mostly_binomials(distinct[0]):
-        return ("label",)
-    ranks: list[str] = []
-    free = list(MAIN_RANKS)
-    for level, names in reversed(list(enumerate(distinct, start=1))):
-        shown = {rank_by_ending(read_name(name).text) for name in names}
-        rank = shown.pop() if len(shown) == 1 else None
-        if rank in free:
-            del free[free.index(rank) + 1 :]
-        ranks.insert(0, free.pop() if free else f"level_{level}")
-    return tuple(ranks)
+def _how_read(roles: Roles, tree: Tree) -> str:
+    examples = (
+        f"{role} ({listing(sorted(names), 2)})"
+        for role, names in zip(roles, tree.names, strict=True)
+    )
+    return f"; folder levels read as {' > '.join(examples)}" if roles else ""
