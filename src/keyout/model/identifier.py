@@ -11,6 +11,7 @@ import polars as pl
 from keyout.arrays import Ints
 from keyout.data.dataset import Dataset
 from keyout.data.readers import Inputs, read
+from keyout.data.readers.unread import passed_over
 from keyout.decide.answer import Dials
 from keyout.decide.pooling import batch_rows
 from keyout.encoders.cache import cache_key
@@ -111,7 +112,7 @@ class Model:
     ) -> Identified:
         """Identify a dataset that has been read already, keeping a journal `beside` an output."""
         dials = self.engine.dials(answering)
-        warnings = self.caveats(answering, dials)
+        warnings = passed_over(dataset) + self.caveats(answering, dials)
         dataset, carried = one_row_a_box(dataset), carried_columns(dataset, keep)
         pages = list(_pages(dataset))
         journal = None
