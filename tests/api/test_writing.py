@@ -13,7 +13,7 @@ import pytest
 import keyout
 from keyout import KeyoutError
 from keyout.cli import data_commands, field_commands, model_commands
-from keyout.files import Writer, drafting, remove_drafts
+from keyout.files import Writer, drafting, remove_drafts, replacing
 from tests import formats
 
 NOWHERE = "no-such-photos"
@@ -246,3 +246,11 @@ def test_the_drafts_of_a_killed_run_go_and_those_of_a_running_one_stay(tmp_path)
         draft.touch()
         remove_drafts(tmp_path)
         assert draft.exists()
+
+
+def test_a_killed_runs_drafts_go_from_the_cache_too(tmp_path):
+    for ending in ("part", "lock"):
+        (tmp_path / f".keyout-0123.{ending}").touch()
+    with replacing(tmp_path / "encoder.zip") as stream:
+        stream.write(b"graph")
+    assert contents(tmp_path) == {"encoder.zip": b"graph"}

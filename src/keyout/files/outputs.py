@@ -11,6 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
@@ -148,9 +149,14 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         return
     target = Path(path)
     with writing(target), drafting(target.parent) as draft:
+        _remove_drafts_once(target.parent)
         with durable(draft) as stream:
             yield stream
         draft.replace(target)
+
+
+_remove_drafts_once = cache(remove_drafts)
+"""Listing a folder again for each file that goes in it would take quadratic time."""
 
 
 def is_model(path: Path) -> bool:
