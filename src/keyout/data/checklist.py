@@ -1,6 +1,8 @@
 """Which taxa occur where: a list of names, or a matrix of species by region."""
 
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -9,41 +11,97 @@ import numpy as np
 
 from keyout.arrays import Bools, Ints
 from keyout.data.dataset import Dataset
-from keyout.data.names import key, read_name
-from keyout.data.sheet_files import read_sheet, read_text
+from keyout.data.names import is_binomial, key, read_name
+from keyout.data.sheet_files import BINARY_SUFFIXES, read_sheet, read_text
 from keyout.data.sheets import Sheet, heading
 from keyout.data.taxonomy import Taxonomy
 from keyout.data.traits import FLAGS
 from keyout.errors import KeyoutError, listing
 
-_NAME_COLUMNS = ("species", "scientific_name", "binomial", "name", "taxon", "label")
+_EPITHET_COLUMNS = ("species", "specificEpithet", "epithet")
+_NAME_COLUMNS = (
+    *(*_EPITHET_COLUMNS, "scientific_name", "binomial", "name", "taxon", "label"),
+    *("genus", "family"),
+)
 _MARKS = {**FLAGS, "x": 1.0, "present": 1.0, "absent": 0.0, "": 0.0, "na": 1.0, "?": 1.0}
 """What a matrix's cell may hold. A species is not ruled out where its presence is not known."""
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_SEPARATORS = re.compile(r'[,;:|\t()\[\]"*]| [-\u2013\u2014] |^\W+|^\d+[.)]? ')
+_TYPO_LIKENESS = 0.8
+"""One slip in five letters: a swap in `Esox lucius` passes, and `Salmo salar` for `trutta` not."""
 
 
 @dataclass(frozen=True)
 class Checklist:
-    """`allowed` [regions, tips] says what may occur, and `regions` [n] where each photo is."""
+    """What may occur where.
+
+    Attributes:
+        allowed: [regions, tips], what may occur.
+        regions: [n], where each photo is.
+        notes: What the user should check, likely misspellings first.
+    """
 
     allowed: Bools
     regions: Ints
+    notes: tuple[str, ...] = ()
+
+
+class _Names:
+    """Looks a checklist's entries up among a model's taxa."""
+
+    def __init__(self, taxonomy: Taxonomy) -> None:
+        self.taxonomy = taxonomy
+        self.tips: dict[str, list[int]] = defaultdict(list)
+        self.shown: dict[str, str] = {}
+        self.deepest: set[str] = set()
+        for tip, (*above, last) in enumerate(taxonomy.tips):
+            own = [last, _species_of(last)]
+            if above and taxonomy.ranks[-2] == "genus":
+                own.append(_with_genus(above[-1], last) if last else "")
+            self.deepest.update(map(key, filter(None, own)))
+            for name in set(above + own) - {""}:
+                self.tips[key(name)].append(tip)
+                self.shown[key(name)] = name
+
+    def find(self, entry: str) -> set[str]:
+        """The keys of the taxa that an entry names. A family in brackets after one names none."""
+        whole, *parts = _readings(entry)
+        if whole in self.tips:
+            return {whole}
+        return self.deepest.intersection(parts) or self.tips.keys() & parts[:1]
+
+    def listed(self, entries: Iterable[str]) -> Bools:
+        """[tips]: a listed genus or family allows everything in it."""
+        listed = np.zeros(len(self.taxonomy.tips), bool)
+        for name in {name for entry in set(entries) for name in self.find(entry)}:
+            listed[self.tips[name]] = True
+        return listed
+
+    def nearest(self, entry: str) -> tuple[float, str]:
+        """How like an entry the likest taxon is, from 0 to 1, and its key."""
+        from rapidfuzz import distance, process
+
+        scorer = distance.OSA.normalized_similarity
+        found = (
+            process.extractOne(own, self.tips.keys(), scorer=scorer)
+            for own in set(_readings(entry))
+        )
+        return max((likeness, name) for name, likeness, _ in filter(None, found))
 
 
 def read_checklist(
     path: Path, region: str | None, taxonomy: Taxonomy, dataset: Dataset
 ) -> Checklist:
     """`region` is one of a matrix's columns, or the dataset's column that names one a row."""
-    lines = [_key(line.strip(' "')) for line in read_text(path).splitlines()]
+    names, is_text = _Names(taxonomy), path.suffix.lower() not in BINARY_SUFFIXES
+    lines = read_text(path).splitlines() if is_text else []
     try:
         sheet = read_sheet(path, _NAME_COLUMNS)
     except KeyoutError:
-        if region:
+        if region or not is_text:
             raise
-        return _from_list(path, lines, taxonomy, len(dataset))  # some authorities hold commas
-    deepest = {key(tip[-1]) for tip in taxonomy.tips} - {""}
-    matches = {own.name: len(deepest.intersection(map(_key, own))) for own in sheet.cells}
-    column = sheet.find(_NAME_COLUMNS) or max(matches, key=matches.__getitem__)
-    names = [_key(name) for name in sheet.cells[column]]
+        return _from_list(path, _entries(lines), names, len(dataset))  # authorities hold commas
+    column, entries = _name_column(sheet, names)
     marked = [
         other.name
         for other in sheet.cells.drop(column)
@@ -51,14 +109,112 @@ def read_checklist(
         and 2 * other.str.to_lowercase().is_in(list(_MARKS)).sum() > len(other)
     ]
     if not region and all((sheet.cells[name] == "").all() for name in marked):
-        return _from_list(path, [_key(column), *names, *lines], taxonomy, len(dataset))
-    covered = _from_list(path, names, taxonomy, 0).allowed[0]
+        if not any(map(sheet.has, _NAME_COLUMNS)):  # what passed for a header is part of the list
+            first = lines[: sheet.rows[0] - 1] if entries else lines
+            entries = [*_entries(first if is_text else [column]), *entries]
+        return _from_list(path, entries, names, len(dataset))
+    covered = _covered(path, entries, names)
     wanted, rows = _regions(sheet, marked, region, dataset)
     allowed = np.ones((len(wanted), len(taxonomy.tips)), bool)
     for row, name in zip(allowed, wanted, strict=True):
         if name:  # a matrix says nothing of the species that it has no row for
-            row[:] = _listed(taxonomy, compress(names, _present(sheet, name))) | ~covered
-    return Checklist(allowed | taxonomy.outside, rows)
+            row[:] = names.listed(compress(entries, _present(sheet, name))) | ~covered
+    notes = _unmatched(path, entries, names, covered, "it is allowed everywhere")
+    return Checklist(allowed | taxonomy.outside, rows, (*notes, *sheet.notes))
+
+
+def _entries(lines: Iterable[str]) -> list[str]:
+    """A name a line, unless a line lists several species."""
+    entries = []
+    for line in lines:
+        species = [part for part in map(str.strip, re.split("[,;]", line)) if is_binomial(part)]
+        entries += species if len(species) > 1 else [line.strip(' \t,;"')]
+    return [entry for entry in entries if heading(entry) not in map(heading, _NAME_COLUMNS)]
+
+
+def _name_column(sheet: Sheet, names: _Names) -> tuple[str, list[str]]:
+    """The column that names the most of the model's taxa, and its entries."""
+    columns = {own.name: own.to_list() for own in sheet.cells}
+    if (genus := sheet.find(["genus"])) and (epithet := sheet.find(_EPITHET_COLUMNS)):
+        columns[epithet] = list(map(_with_genus, columns[genus], columns[epithet]))
+    usual = [column for name in _NAME_COLUMNS if (column := sheet.find([name]))]
+
+    found = {
+        column: {name for entry in set(entries) for name in names.find(entry)}
+        for column, entries in columns.items()
+    }
+    species = {column: len(own & names.deepest) for column, own in found.items()}
+    if any(species.values()):
+        best = max([own for own in usual if species[own]] or columns, key=species.__getitem__)
+    else:  # a list of genera or families
+        best = usual[0] if usual else max(columns, key=lambda column: len(found[column]))
+    return best, columns[best]
+
+
+def _with_genus(genus: str, species: str) -> str:
+    """The whole name, where the genus and the epithet have a column each."""
+    if not genus or key(species).startswith(f"{key(genus)} ") or is_binomial(species):
+        return species
+    epithet = species.removeprefix(f"{genus[0]}.").strip()
+    return f"{genus} {epithet}".strip()
+
+
+def _species_of(name: str) -> str:
+    """Of `Salmo trutta fario`, or of a name with a remark after it, `Salmo trutta`."""
+    species = " ".join(name.split()[:2]).capitalize()
+    return species if is_binomial(species) else ""
+
+
+def _readings(entry: str) -> list[str]:
+    """The keys that an entry may stand for: itself, itself without brackets, then its parts."""
+    bare = _BRACKETS.sub(" ", entry)
+    parts = [part.strip() for part in _SEPARATORS.split(entry)]
+    texts = [entry, bare, *parts, *map(_species_of, (bare, *parts))]
+    return [key(name.text or name.above) for name in map(read_name, texts)]
+
+
+def _from_list(path: Path, entries: Sequence[str], names: _Names, count: int) -> Checklist:
+    allowed = _covered(path, entries, names)
+    notes = _unmatched(path, entries, names, allowed, "it is ruled out")
+    return Checklist((allowed | names.taxonomy.outside)[None], np.zeros(count, np.int64), notes)
+
+
+def _covered(path: Path, entries: Sequence[str], names: _Names) -> Bools:
+    covered = names.listed(entries)
+    if not covered.any():
+        examples = listing(filter(None, names.taxonomy.names[-1]), 3)
+        raise KeyoutError(f"{path} lists none of the model's taxa. Spell them like {examples}.")
+    return covered
+
+
+def _unmatched(
+    path: Path, entries: Sequence[str], names: _Names, covered: Bools, outcome: str
+) -> tuple[str, ...]:
+    """Every likely misspelling; and a few of the rest, as a region has many taxa a model lacks."""
+    nearest = {
+        entry: names.nearest(entry)
+        for entry in dict.fromkeys(entries)
+        if any(_readings(entry)) and not names.find(entry)
+    }
+    typos, others = [], []
+    for entry in sorted(nearest, key=nearest.__getitem__, reverse=True):
+        likeness, name = nearest[entry]
+        if likeness >= _TYPO_LIKENESS and not covered[names.tips[name]].all():
+            typos.append(f"{entry!r} for {names.shown[name]}")
+        else:
+            others.append(f"{entry} (nearest: {names.shown[name]})")
+    notes = []
+    if typos:
+        notes.append(
+            f"{path} may have misspelt {', '.join(typos)}. "
+            f"Until a taxon is spelt as in the model, {outcome}."
+        )
+    if others:
+        notes.append(
+            f"{len(others):,} names in {path} are not in the model, and so can't be answers: "
+            f"{listing(others, 5)}."
+        )
+    return tuple(notes)
 
 
 def _present(sheet: Sheet, region: str) -> list[float]:
@@ -68,14 +224,6 @@ def _present(sheet: Sheet, region: str) -> list[float]:
                 f"{sheet.name}, row {row}, column {region!r}: write 0 or 1, not {mark!r}."
             )
     return [_MARKS[mark.lower()] for mark in sheet.cells[region]]
-
-
-def _from_list(path: Path, names: Iterable[str], taxonomy: Taxonomy, count: int) -> Checklist:
-    allowed = _listed(taxonomy, names)
-    if not allowed.any():
-        examples = listing(filter(None, taxonomy.names[-1]), 3)
-        raise KeyoutError(f"{path} lists none of the model's taxa. Spell them like {examples}.")
-    return Checklist((allowed | taxonomy.outside)[None], np.zeros(count, np.int64))
 
 
 def _regions(
@@ -101,14 +249,3 @@ def _regions(
                 f"{where(row)}: {sheet.name} has no region {texts[row]!r}. Mend it, or empty it."
             )
     return [columns[name] for name in wanted], rows
-
-
-def _key(label: str) -> str:
-    name = read_name(label)
-    return key(name.text or name.above)
-
-
-def _listed(taxonomy: Taxonomy, names: Iterable[str]) -> Bools:
-    """[tips]: a listed genus or family allows everything in it."""
-    listed = set(names) - {""}
-    return np.array([not listed.isdisjoint(map(key, tip)) for tip in taxonomy.tips])

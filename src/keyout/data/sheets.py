@@ -1,6 +1,6 @@
 """A table in which every cell is text, as it was written."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,19 +18,23 @@ class Sheet:
         name: What to call it in a message.
         cells: The columns, with "" for an empty cell.
         rows: The number that a spreadsheet shows beside each row.
+        notes: What was left out or understood in reading it, a sentence each.
     """
 
     name: str
     cells: pl.DataFrame
     rows: pl.Series
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, name: str, cells: pl.DataFrame, first: int) -> "Sheet":
+    def of(cls, name: str, cells: pl.DataFrame, first: int, notes: Sequence[str] = ()) -> "Sheet":
         """A sheet whose rows are numbered from `first`."""
-        return cls(name, cells, pl.int_range(first, first + len(cells), eager=True))
+        return cls(name, cells, pl.int_range(first, first + len(cells), eager=True), tuple(notes))
 
     @classmethod
-    def of_records(cls, name: str, records: Sequence[dict[str, Any]]) -> "Sheet":
+    def of_records(
+        cls, name: str, records: Sequence[dict[str, Any]], notes: Sequence[str] = ()
+    ) -> "Sheet":
         """A sheet with a column for every key that has a plain value."""
         plain = str | int | float
         keys = dict.fromkeys(k for own in records for k, v in own.items() if isinstance(v, plain))
@@ -39,7 +43,7 @@ class Sheet:
             k: [str(v) if isinstance(v := own.get(k), plain) else "" for own in records]
             for k in keys
         }
-        return cls.of(name, tidy_cells(pl.DataFrame(texts)), first=1)
+        return cls.of(name, tidy_cells(pl.DataFrame(texts)), 1, notes)
 
     def has(self, *names: str) -> bool:
         """Whether all of these are columns here, in any letter case."""
@@ -77,3 +81,8 @@ def heading(name: str) -> str:
 def tidy_cells(cells: pl.DataFrame) -> pl.DataFrame:
     """Every cell as text with no space round it, and "" where it is empty."""
     return cells.select(pl.all().cast(pl.String).fill_null("").str.strip_chars())
+
+
+def counted(name: object, what: str, found: Collection[object]) -> list[str]:
+    """A note of how many things `what` is true of, with the first few; no note if there is none."""
+    return [f"{name}: {len(found):,} {what}: {listing(found, 3)}."] if len(found) else []

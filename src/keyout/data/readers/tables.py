@@ -11,7 +11,7 @@ from PIL import Image
 from keyout.data.dataset import Dataset, make_index
 from keyout.data.readers.loose import as_source
 from keyout.data.readers.paths import Finder, downloads_for, is_link
-from keyout.data.readers.roles import IMAGE, Roles
+from keyout.data.readers.roles import IMAGE, USUAL, Roles
 from keyout.data.sheet_files import read_parquet, read_sheet
 from keyout.data.sheets import Sheet
 from keyout.data.sources import File
@@ -27,7 +27,9 @@ def read_table(path: Path, layout: Layout) -> Dataset:
         frame = read_parquet(path)
         if any(dtype.is_nested() or dtype == pl.Binary for dtype in frame.dtypes):
             return read_frame(frame, layout, path)
-    sheet = read_sheet(path, [layout.image, REVIEWED_AS] if layout.image else IMAGE)
+    named = filter(None, (*layout.ranks, layout.observation, layout.group))
+    expected = [layout.image, REVIEWED_AS] if layout.image else IMAGE
+    sheet = read_sheet(path, expected, usual=[*USUAL, *named])
     if sheet.has(REVIEWED_AS):  # Keyout wrote it, so the options are meant for the other inputs
         ranks = tuple(rank for rank in layout.ranks if sheet.has(rank) and rank != "observation")
         layout = Layout(ranks=ranks, dates=layout.dates)
@@ -95,7 +97,7 @@ def _dataset(sheet: Sheet, roles: Roles, sources: Sequence[File], missing: str =
         cells=cells,
         spare=tuple(column for column in cells.columns if column.strip() and column not in used),
         occasion=roles.occasion or "",
-        notes=(f"{sheet.name}: {len(sources):,} rows; {'; '.join(found)}.",),
+        notes=(f"{sheet.name}: {len(sources):,} rows; {'; '.join(found)}.", *sheet.notes),
         traits=roles.traits,
         missing=missing,
     )
