@@ -1,14 +1,11 @@
 """Deliver a run's answers in the form that was asked for."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from keyout.arrays import Ints
 from keyout.data.dataset import Dataset
 from keyout.errors import KeyoutError, listing
 from keyout.files import Output, StrPath
@@ -17,7 +14,7 @@ from keyout.options import Reporting
 from keyout.output import standards
 from keyout.output.megadetector import write_megadetector
 from keyout.output.sorting import sort_into
-from keyout.output.tables import SUFFIXES, write_pieces
+from keyout.output.tables import SUFFIXES, write_pieces, write_table
 
 
 def output_format(path: StrPath | None, reporting: Reporting, manifest: Manifest) -> str:
@@ -40,6 +37,7 @@ def deliver(
     manifest: Manifest,
     reporting: Reporting,
     path: Output | None,
+    dates: str | None = None,
 ) -> None:
     """Write the answers, whose `pieces` hold a row for each of the dataset's observations."""
     chosen = output_format(path, reporting, manifest)
@@ -49,26 +47,10 @@ def deliver(
         write_pieces(pieces, path)
     elif path:
         convert = standards.darwin_core if chosen == "dwc" else standards.camtrap
-        order = np.argsort(dataset.observations, kind="stable")
-        members = np.searchsorted(
-            dataset.observations[order], np.arange(dataset.observations.max() + 2)
-        )
-
-        def converted(piece: pl.LazyFrame, start: int, stop: int) -> pl.DataFrame:
-            photos = [dataset.take(order[members[n] : members[n + 1]]) for n in range(start, stop)]
-            return convert(piece.collect(), photos, manifest)
-
-        bounds = _bounds(pieces)
-        spans = zip(pieces, bounds, bounds[1:], strict=False)
-        jobs = [partial(converted, *span) for span in spans]
-        schema = converted(pieces[0].head(1), 0, 1).schema
-        write_pieces([pl.defer(job, schema=schema) for job in jobs], path)
+        answers = pl.concat(pieces).collect()
+        write_table(convert(answers, dataset, dataset.observations, manifest, dates), path)
     if reporting.sort_into:
         sort_into(reporting.sort_into, _by_photo(pieces, dataset), dataset)
-
-
-def _bounds(pieces: Sequence[pl.LazyFrame]) -> Ints:
-    return np.cumsum([0, *(piece.select(pl.len()).collect().item() for piece in pieces)])
 
 
 def _by_photo(pieces: Sequence[pl.LazyFrame], dataset: Dataset) -> Iterator[dict[str, Any]]:

@@ -11,26 +11,45 @@ from keyout.data.dataset import Dataset
 from keyout.data.names import is_outside
 from keyout.data.readers.megadetector import CATEGORIES, CONFIDENCE
 from keyout.data.sources import Crop
-from keyout.files import StrPath, replacing
+from keyout.files import Output
 
 _KINDS = {"human": "2", "vehicle": "3"}
+_ANIMAL = "1"
+_UNDECIDED = 0.5
+"""The confidence of `unknown`: viewers take a low one as empty, and a high one as sure."""
 
 
 def write_megadetector(
-    answers: Iterable[dict[str, Any]], dataset: Dataset, version: str, path: StrPath
+    answers: Iterable[dict[str, Any]], dataset: Dataset, version: str, path: Output
 ) -> None:
     """`answers` has the one for each row of the dataset. With no box, one spans the whole photo."""
     names: dict[str, str] = {}
-    with replacing(path) as stream:
+    least = _UNDECIDED
+    with path.open() as stream:
         stream.write(b'{"images": [')
         for number, image in enumerate(_images(answers, dataset, names)):
             stream.write((b",\n" if number else b"\n") + json.dumps(image).encode())
+            for found in image.get("detections", ()):
+                least = min(least, found["conf"], *(p for _, p in found.get("classifications", ())))
         rest = {
             "detection_categories": CATEGORIES,
             "classification_categories": {code: name for name, code in names.items()},
-            "info": {"format_version": "1.4", "classifier": f"Keyout {version}"},
+            "info": _info(version, least),
         }
         stream.write(b"\n], " + json.dumps(rest).encode()[1:])
+
+
+def _info(version: str, least: float) -> dict[str, Any]:
+    """Without thresholds here, Timelapse hides answers by its own, which go up to 0.8."""
+    return {
+        "format_version": "1.4",
+        "classifier": f"Keyout {version}",
+        "detector_metadata": {
+            "typical_detection_threshold": least,
+            "conservative_detection_threshold": least,
+        },
+        "classifier_metadata": {"typical_classification_threshold": least},
+    }
 
 
 def _images(
@@ -42,17 +61,17 @@ def _images(
         detections, failures = [], []
         for row, (_, answer) in own:
             said, source = answer["answer"], dataset.sources[row]
-            kind = _KINDS.get((said or "").casefold(), "1")
+            kind = _KINDS.get((said or "").casefold(), _ANIMAL)
             if said is None:
                 failures.append(answer["problem"])
-            elif kind != "1" or not is_outside(said):
-                sure = answer["confidence"] or 0.0
+            elif kind != _ANIMAL or not is_outside(said):
+                sure = _UNDECIDED if answer["confidence"] is None else answer["confidence"]
                 found = {
                     "category": kind,
-                    "conf": 1.0 if sureness is None else float(sureness[row] or 1),
+                    "conf": sure if sureness is None else float(sureness[row] or sure),
                     "bbox": source.box if isinstance(source, Crop) else (0, 0, 1, 1),
                 }
-                if answer["rank"]:
+                if kind == _ANIMAL:
                     found["classifications"] = [[names.setdefault(said, str(len(names))), sure]]
                 detections.append(found)
         failed = failures and not detections

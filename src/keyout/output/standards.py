@@ -1,23 +1,25 @@
-"""Answers in the terms of Darwin Core, and as Camtrap DP's observations."""
+"""Answers in the terms of Darwin Core, and as Camtrap DP's observations.
 
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+Both take the `answers`, the `dataset`, and its `owners` [n]: the row of the answer that each photo
+had a part in. The species of one event are answers of their own, with one observation's name.
+"""
+
 from pathlib import PureWindowsPath
-from typing import Any
 
-import numpy as np
 import polars as pl
 
+from keyout.arrays import Ints
 from keyout.data.boxes import BOX_COLUMNS
-from keyout.data.captures import DATES, captures_of, place_axis
+from keyout.data.captures import DATES, first_given, stated_places, stated_times
 from keyout.data.dataset import Dataset
-from keyout.data.names import MAIN_RANKS, is_outside
-from keyout.data.values import read_dates, read_numbers
+from keyout.data.names import MAIN_RANKS
+from keyout.data.sheets import heading
 from keyout.encoders.cache import cache_key
+from keyout.errors import KeyoutError, listing
 from keyout.model.manifest import Manifest
+from keyout.output.records import event_identifiers, identifiers, photo_records
+from keyout.progress import say
 
-_ISO = re.compile(r"(1[5-9]|20)\d\d($|-\d\d)")
 CAMTRAP_COLUMNS = (
     *("observationID", "deploymentID", "mediaID", "eventID", "eventStart", "eventEnd"),
     *("observationLevel", "observationType", "cameraSetupType", "scientificName", "count"),
@@ -27,115 +29,165 @@ CAMTRAP_COLUMNS = (
     "observationComments",
 )
 """The standard asks for every one of them, in this order."""
+_CAMTRAP_TYPES = {"blank": "blank", "empty": "blank", "human": "human", "vehicle": "vehicle"}
+_SMALLEST_SIDE = 1e-6
+"""Camtrap DP allows no box of no width, and none that overhangs the photo."""
+
+_BASES = (
+    *("HumanObservation", "MachineObservation", "PreservedSpecimen", "LivingSpecimen"),
+    *("FossilSpecimen", "MaterialSample", "MaterialEntity", "MaterialCitation", "Occurrence"),
+)
+_BASIS_OF = {heading(basis): basis for basis in _BASES} | {
+    "": "MachineObservation",
+    # GBIF's older downloads have these, which its publishing tool refuses.
+    "observation": "Occurrence",
+    "unknown": "Occurrence",
+    "literature": "MaterialCitation",
+}
+_COPIED_TERMS = (
+    *("institutionCode", "collectionCode", "catalogNumber", "recordedBy", "country"),
+    *("countryCode", "stateProvince", "locality", "informationWithheld", "dataGeneralizations"),
+)
+"""They are true of the record whatever its name, so the input's own are passed on."""
+_PERIOD = r"^(1[5-9]|20)\d\d((-\d\d)?|/\d{4}|-[\d:TZ+-]+/[\d:TZ+-]+)$"
+"""A year, a month or a span of time, which Darwin Core takes as they are."""
 
 
-def darwin_core(
-    answers: pl.DataFrame, photos: Sequence[Dataset], manifest: Manifest
-) -> pl.DataFrame:
-    """An occurrence for each answer, from its `photos`. No rank below the answer's is filled in."""
-    assert manifest.taxon
-    ranks, records = manifest.taxon.taxonomy.ranks, []
-    for answer, own in zip(answers.iter_rows(named=True), photos, strict=True):
-        reached = ranks[: ranks.index(answer["rank"]) + 1] if answer["rank"] else ()
-        axes = {place_axis(name): name for name in reversed(own.cells.columns)}
-        records.append(
-            {
-                "occurrenceID": _identifier(own),
-                "basisOfRecord": "MachineObservation",
-                "eventDate": _cell(own, *DATES),
-                "decimalLatitude": _cell(own, axes.get(0, "latitude")),
-                "decimalLongitude": _cell(own, axes.get(1, "longitude")),
-                "scientificName": _name(answer),
-                "taxonRank": answer["rank"] if answer["rank"] in MAIN_RANKS else None,
-                **{
-                    r: answer[f"best_{r}"] if r in reached else None
-                    for r in ranks
-                    if r in MAIN_RANKS[:-1]
-                },
-                "vernacularName": answer.get("common_name"),
-                "taxonID": answer.get("taxon_key"),
-                "identifiedBy": f"Keyout {manifest.keyout}",
-                "identificationVerificationStatus": "unverified",
-                "identificationRemarks": answer["problem"] or _remark(answer),
-                "associatedMedia": " | ".join(own.index["image"]),
-            }
-        )
-    return pl.DataFrame(records, dict.fromkeys(records[0], pl.String))
+def check_input(chosen: str | None, dataset: Dataset, dates: str | None) -> None:
+    """Refuse, before the long part, a cell that the `chosen` format would get wrong."""
+    if chosen in ("dwc", "camtrap"):
+        stated_times(dataset, dates, strict=True)
+    if chosen == "dwc":
+        stated_places(dataset, strict=True)
+        for row, basis in enumerate(first_given(dataset, ["basisOfRecord"])):
+            if heading(basis) not in _BASIS_OF:
+                raise KeyoutError(
+                    f"{dataset.where(row)}: GBIF knows no basisOfRecord {basis!r}. "
+                    f"Write one of {listing(_BASES, len(_BASES))}."
+                )
 
 
 def standardised(dataset: Dataset, dates: str | None) -> Dataset:
-    """With dates in ISO 8601 and coordinates with a decimal point, as Darwin Core wants them."""
-    columns = {
-        name: ["" if np.isnan(own) else str(own) for own in read_numbers(*dataset.texts(name))]
-        for name in dataset.cells.columns
-        if place_axis(name) is not None
-    }
-    if name := dataset.sheet.find(DATES):
-        texts, where = dataset.texts(name)
-        days = read_dates(["" if _ISO.match(text) else text for text in texts], where, dates)
-        columns[name] = [
-            day.isoformat() if day else text.replace(" ", "T", 1) if _ISO.match(text) else ""
-            for day, text in zip(days, texts, strict=True)
-        ]
-    return replace(
-        dataset, cells=dataset.cells.with_columns(pl.Series(n, own) for n, own in columns.items())
-    )
+    """The dataset, once `check_input` has passed it."""
+    check_input("dwc", dataset, dates)
+    return dataset
 
 
-def camtrap(answers: pl.DataFrame, photos: Sequence[Dataset], manifest: Manifest) -> pl.DataFrame:
-    """An observation of an event or, where the answer is for one photo or box, of a media file."""
-    records = []
-    for answer, own in zip(answers.iter_rows(named=True), photos, strict=True):
-        first, said = own.index.row(0, named=True), answer["answer"]
-        event, times = bool(first["observation"]), _times(own)
-        kind = "unclassified" if said is None else "unknown" if said == "unknown" else "animal"
-        if said and is_outside(said):
-            kind = said.casefold().replace("empty", "blank")
-        confidence = answer["confidence"]
-        records.append(
-            {
-                "observationID": cache_key(_identifier(own), first["part"], first["row"])[:16],
-                "deploymentID": first["occasion"]
-                or PureWindowsPath(first["image"]).parent.as_posix(),
-                "mediaID": None if event else _cell(own, "mediaID") or first["image"],
-                "eventID": answer.get("observation") if own.cropped else first["observation"],
-                "eventStart": times[0] if times else None,
-                "eventEnd": times[-1] if times else None,
-                "observationLevel": "event" if event else "media",
-                "observationType": kind,
-                "scientificName": "Homo sapiens" if kind == "human" else _name(answer),
-                **{name: _cell(own, name) for name in BOX_COLUMNS if own.cropped},
-                "classificationMethod": "machine",
-                "classifiedBy": f"Keyout {manifest.keyout}",
-                "classificationProbability": None if confidence is None else str(confidence),
-                "observationComments": answer["problem"] or answer["note"],
-            }
+def darwin_core(
+    answers: pl.DataFrame, dataset: Dataset, owners: Ints, manifest: Manifest, dates: str | None
+) -> pl.DataFrame:
+    """An occurrence for each answer that is a name. No rank below the answer's is filled in."""
+    assert manifest.taxon
+    ranks = manifest.taxon.taxonomy.ranks
+    copied = [term for term in _COPIED_TERMS if dataset.sheet.has(term)]
+    wanted = ["occurrenceID", "eventID", "basisOfRecord", *DATES[:2], *copied]
+    records = _with_answers(photo_records(dataset, owners, dates, wanted), answers, dataset.cropped)
+    stated = pl.coalesce(DATES[:2])
+    bases = [_BASIS_OF[heading(text or "")] for text in records["basisOfRecord"]]
+    several = pl.col("mixed") | pl.struct("input", "observation").is_duplicated()
+    event = pl.coalesce(pl.when(several).then("event"), "eventID")
+    occurrences = records.select(
+        occurrenceID=identifiers(records, pl.col("occurrenceID")),
+        basisOfRecord=pl.Series(bases),
+        eventDate=pl.when(stated.str.contains(_PERIOD)).then(stated).otherwise("start"),
+        decimalLatitude=pl.col("latitude").round(7),
+        decimalLongitude=pl.col("longitude").round(7),
+        scientificName="answer",
+        taxonRank=pl.when(pl.col("rank").is_in(MAIN_RANKS)).then("rank"),
+        **{
+            rank: pl.when(pl.col("rank").is_in(ranks[depth:])).then(answers[f"best_{rank}"])
+            for depth, rank in enumerate(ranks)
+            if rank in MAIN_RANKS[:-1]
+        },
+        vernacularName=pl.lit(answers.get_column("common_name", default=None), pl.String),
+        taxonID=pl.lit(answers.get_column("taxon_key", default=None), pl.String),
+        identifiedBy=pl.lit(f"Keyout {manifest.keyout}"),
+        identificationVerificationStatus=pl.lit("unverified"),
+        identificationRemarks=pl.coalesce("problem", pl.format("confidence {}", "confidence")),
+        associatedMedia="images",
+        occurrenceStatus=pl.lit("present"),
+        eventID=event_identifiers(records, event),
+        geodeticDatum="datum",
+        coordinateUncertaintyInMeters=pl.col("uncertainty").ceil().cast(pl.Int64, strict=False),
+        **{term: term for term in copied},
+    ).filter(records["rank"].is_not_null())
+    unnamed = records.filter(pl.col("rank").is_null())["answer"].fill_null("unreadable")
+    if len(unnamed):
+        kinds = listing(
+            f"{count:,} {kind}" for kind, count in unnamed.value_counts(sort=True).rows()
         )
-    return pl.DataFrame(records, dict.fromkeys(CAMTRAP_COLUMNS, pl.String))
+        say(f"Left out {len(unnamed):,} of {len(records):,} answers that name no taxon: {kinds}.")
+    if undated := occurrences["eventDate"].null_count():
+        say(
+            f"{undated:,} records have no eventDate, which GBIF asks for. Add a column called date."
+        )
+    if placed := occurrences["decimalLatitude"].count():
+        say(f"{placed:,} records have coordinates. Blur those of sensitive species before sharing.")
+    return occurrences.cast(pl.String)
 
 
-def _times(photos: Dataset) -> list[str]:
-    """In order, as ISO 8601: from the input's own column, or else from EXIF."""
-    timed = [own for own in captures_of(photos, None, None) if own.time]
-    return [own.iso or "" for own in sorted(timed, key=lambda own: str(own.instant))]
-
-
-def _identifier(photos: Dataset) -> str:
-    first = photos.index.row(0, named=True)
-    box = (
-        "#" + ",".join(_cell(photos, name) or "" for name in BOX_COLUMNS) if photos.cropped else ""
+def camtrap(
+    answers: pl.DataFrame, dataset: Dataset, owners: Ints, manifest: Manifest, dates: str | None
+) -> pl.DataFrame:
+    """An observation of an event or, where the answer is for one photo or box, of a media file."""
+    records = photo_records(dataset, owners, dates, ["deploymentID", "mediaID"])
+    records = _with_answers(records, answers, dataset.cropped)
+    folders = pl.Series([PureWindowsPath(own or "").parent.as_posix() for own in records["image"]])
+    of_event, named = pl.col("observation").is_not_null(), pl.col("rank").is_not_null()
+    kind = (
+        pl.when(named)
+        .then(pl.lit("animal"))
+        .when(pl.col("answer").is_null())
+        .then(pl.lit("unclassified"))
+        .otherwise(
+            pl.col("answer").str.to_lowercase().replace_strict(_CAMTRAP_TYPES, default="unknown")
+        )
     )
-    return first["observation"] or first["image"] + box
+    start, end = (pl.when(pl.col(n).str.contains("T")).then(n) for n in ("start", "end"))
+    left, top, width, height = map(pl.col, BOX_COLUMNS)
+    names = identifiers(records, pl.col("observation"))
+    observations = records.with_columns(
+        observationID=pl.Series([cache_key(name)[:16] for name in names]),
+        deploymentID=pl.coalesce("deploymentID", "occasion", folders),
+        mediaID=pl.when(~of_event).then(pl.coalesce("mediaID", "image")),
+        eventID=event_identifiers(records, pl.col("event")),
+        eventStart=start,
+        eventEnd=end.fill_null(start),
+        observationLevel=pl.when(of_event).then(pl.lit("event")).otherwise(pl.lit("media")),
+        observationType=kind,
+        scientificName=pl.when(named)
+        .then("answer")
+        .when(kind == "human")
+        .then(pl.lit("Homo sapiens")),
+        bboxX=left.clip(0, 1),
+        bboxY=top.clip(0, 1),
+        bboxWidth=_side(left, width),
+        bboxHeight=_side(top, height),
+        classificationMethod=pl.lit("machine"),
+        classifiedBy=pl.lit(f"Keyout {manifest.keyout}"),
+        classificationProbability="confidence",
+        observationComments=pl.coalesce("problem", "note"),
+    )
+    starts = observations["eventStart"]
+    if untimed := starts.null_count():
+        say(f"{untimed:,} observations have no time, which Camtrap DP asks for. Add a timestamp.")
+    if unzoned := (~starts.str.contains(r"[+-]\d\d:\d\d$")).sum():
+        say(
+            f"The times of {unzoned:,} observations have no time zone, which Camtrap DP asks for. "
+            "Add the cameras' offset, such as +01:00, to eventStart and eventEnd."
+        )
+    empty = {name: None for name in CAMTRAP_COLUMNS if name not in observations.columns}
+    return observations.with_columns(**empty).select(CAMTRAP_COLUMNS).cast(pl.String)
 
 
-def _name(answer: dict[str, Any]) -> str | None:
-    return answer["answer"] if answer["rank"] else None
+def _with_answers(records: pl.DataFrame, answers: pl.DataFrame, cropped: bool) -> pl.DataFrame:
+    """A box is an answer of its own, so the `event` that it is in is known to the answers alone."""
+    carried = cropped and "observation" in answers.columns
+    return records.with_columns(
+        *answers.select("answer", "rank", "confidence", "problem", "note"),
+        event=(answers if carried else records)["observation"].replace("", None),
+    )
 
 
-def _remark(answer: dict[str, Any]) -> str:
-    return f"confidence {answer['confidence']}" if answer["rank"] else answer["answer"]
-
-
-def _cell(photos: Dataset, *names: str) -> str | None:
-    column = photos.sheet.find(names)
-    return next(filter(None, photos.cells[column]), None) if column else None
+def _side(start: pl.Expr, size: pl.Expr) -> pl.Expr:
+    return ((start + size).clip(0, 1) - start.clip(0, 1)).round(6).clip(_SMALLEST_SIDE)
