@@ -108,7 +108,7 @@ def test_photos_come_at_the_rate_once_and_are_then_found_from_the_table_or_the_f
     for dataset in (read(table, Layout()), read(tmp_path / "t-photos", Layout())):
         photo = Photo(dataset.sources[0])
         assert (photo.size, photo.capture().camera) == ((50, 100), "Acme")
-        assert dataset.cells["license"].to_list() == ["CC-BY"] * 4
+        assert dataset.cells["record_license"].to_list() == ["CC-BY"] * 4
         assert (dataset.lineages[0], dataset.has_observations) == (("Salmo trutta",), True)
 
 

@@ -96,7 +96,8 @@ def test_an_archive_follows_its_own_description(tmp_path, pack):
         ("Animalia", "Percidae", "", ""),
         ("Animalia", "Salmonidae", "Salmo", "Salmo salar"),
     ]
-    assert dataset.cells["license"].to_list()[:2] == ["CC0", "CC-BY, mostly"]
+    assert dataset.cells["license"].to_list()[:2] == ["CC0", ""]
+    assert dataset.cells["record_license"][1] == "CC-BY, mostly"
     assert not dataset.occasion
     assert dataset.sources[3] == Absent("the path leads out of the package")
 

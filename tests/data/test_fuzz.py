@@ -17,6 +17,7 @@ import keyout
 from keyout.data.labelling import read_labelled
 from keyout.data.labels import read_labels
 from keyout.data.photos import Photo, within
+from keyout.files import Writer, is_model
 from keyout.model.parts import read_parts, write_parts
 from keyout.options import Layout, Training
 from tests import formats
@@ -149,7 +150,10 @@ def test_whatever_a_model_holds_survives_its_file(
     parts, path = read_parts(small_model), tmp_path_factory.getbasetemp() / "round-trip.keyout"
     dials = replace(parts.dials[0], thresholds=np.array(thresholds, np.float32))
     manifest = replace(parts.manifest, details={"common_name": names}, crops=crops)
-    write_parts(changed := replace(parts, manifest=manifest, dials=(dials,)), path)
+    write_parts(
+        changed := replace(parts, manifest=manifest, dials=(dials,)),
+        Writer("train", overwrite=True).claim(path, is_model),
+    )
     again = read_parts(path)
     assert (again.manifest, again.key) == (manifest, changed.key)
     assert again.dials[0].thresholds.tolist() == thresholds

@@ -5,28 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from PIL import ExifTags
 
 from keyout.data.dataset import Dataset
 from keyout.data.latin import is_binomial
 from keyout.data.names import is_outside
-from keyout.data.sources import Absent, Crop, Source, whole
+from keyout.data.photos import Photo
+from keyout.data.sources import Absent, Crop, Source, UnreadablePhoto, whole
 from keyout.data.values import read_numbers
 from keyout.errors import KeyoutError, listing
 
 BOX_COLUMNS = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
 """As Camtrap DP has them: the top left corner and the size, as shares of the photo."""
+IN_PIXELS = "bboxInPixels"
+"""Marks a box whose file does not give the photo's size, until `cropped` has looked that up."""
 _SLACK = 0.1
 """Boxes drawn by hand overhang the photo a little. More than this means that they are in pixels."""
 
 
-def box_cells(box: Sequence[float], width: float = 1, height: float = 1) -> dict[str, float]:
-    """The cells for a box, given in a photo of this size."""
+def box_cells(
+    box: Sequence[float], width: float | None = 1, height: float | None = 1
+) -> dict[str, float]:
+    """The cells for a box, given in a photo of this size; or in pixels, where that is not known."""
+    if not (width and height) or min(width, height) < 0:
+        return box_cells(box) | {IN_PIXELS: 1}
     sides = zip(BOX_COLUMNS, box, (width, height) * 2, strict=True)
     return {name: round(value / side, 6) for name, value, side in sides}
 
 
 def cropped(dataset: Dataset) -> Dataset:
     """Each row's source cut to its box. The boxes of one photo stay in one observation."""
+    dataset = _in_shares(dataset)
     columns = [dataset.sheet.find([name]) for name in BOX_COLUMNS]
     boxes = np.full((len(dataset), 4), np.nan)
     if all(columns):
@@ -53,6 +62,30 @@ def cropped(dataset: Dataset) -> Dataset:
     return replace(
         dataset, sources=sources, index=dataset.index.with_columns(mixed=True), cropped=True
     )
+
+
+def _in_shares(dataset: Dataset) -> Dataset:
+    """With each box that is in pixels divided by the size of its photo."""
+    if IN_PIXELS not in dataset.cells.columns:
+        return dataset
+    sources, boxes = list(dataset.sources), dataset.cells.select(BOX_COLUMNS).to_numpy().copy()
+    for row in (dataset.cells[IN_PIXELS] != "").arg_true():
+        try:
+            size = _upright_size(Photo(sources[row]))
+        except UnreadablePhoto as problem:
+            sources[row], boxes[row] = Absent(str(problem)), ""
+        else:
+            boxes[row] = list(map(str, box_cells(boxes[row].astype(float), *size).values()))
+    shares = pl.DataFrame(boxes.tolist(), dict.fromkeys(BOX_COLUMNS, pl.String), orient="row")
+    return replace(
+        dataset, sources=sources, cells=dataset.cells.drop(IN_PIXELS).with_columns(shares)
+    )
+
+
+def _upright_size(photo: Photo) -> tuple[int, int]:
+    width, height = photo.size
+    on_its_side = photo.exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (height, width) if on_its_side else (width, height)
 
 
 def one_row_a_photo(dataset: Dataset) -> Dataset:

@@ -11,7 +11,8 @@ import numpy as np
 
 from keyout.arrays import Bools, Ints
 from keyout.data.dataset import Dataset
-from keyout.data.names import is_binomial, key, read_name
+from keyout.data.latin import is_binomial
+from keyout.data.names import key, read_name
 from keyout.data.sheet_files import BINARY_SUFFIXES, read_sheet, read_text
 from keyout.data.sheets import Sheet, heading
 from keyout.data.taxonomy import Taxonomy

@@ -20,10 +20,19 @@ def check_size(name: object, size: int) -> None:
 
 def check_archive(path: Path, archive: zipfile.ZipFile) -> None:
     """Refuse, from its index alone, a zip that holds far more than any real one."""
-    size = sum(member.file_size for member in archive.infolist())
-    if size > max(_SMALL_ARCHIVE, MAX_EXPANSION * path.stat().st_size):
+    check_expansion(path, path.stat().st_size, sum(own.file_size for own in archive.infolist()))
+
+
+def expansion_limit(packed: int) -> int:
+    """The most bytes that a compressed file of this size may hold."""
+    return max(_SMALL_ARCHIVE, MAX_EXPANSION * packed)
+
+
+def check_expansion(name: object, packed: int, unpacked: int) -> None:
+    """Refuse a compressed file that holds more than that."""
+    if unpacked > expansion_limit(packed):
         raise KeyoutError(
-            f"{path} expands to over {MAX_EXPANSION} times its size. If you trust it, unpack it."
+            f"{name} expands to over {MAX_EXPANSION} times its size. If you trust it, unpack it."
         )
 
 

@@ -5,7 +5,6 @@ be asked of every input, such as boxes, filters and events, is done here afterwa
 """
 
 import glob
-import json
 import os
 from collections.abc import Iterable
 from itertools import groupby
@@ -21,7 +20,7 @@ from keyout.data.boxes import cropped, one_row_a_photo
 from keyout.data.dataset import Dataset, join
 from keyout.data.events import with_events
 from keyout.data.filters import filtered
-from keyout.data.readers import camtrap, darwin_core, megadetector, voc
+from keyout.data.readers import camtrap, darwin_core, detections, megadetector, voc
 from keyout.data.readers.coco import read_coco
 from keyout.data.readers.folders import read_bucket, read_folder, read_zip
 from keyout.data.readers.loose import read_loose
@@ -29,7 +28,7 @@ from keyout.data.readers.packages import Package
 from keyout.data.readers.paths import is_clutter, is_link
 from keyout.data.readers.tables import read_frame, read_table
 from keyout.data.sheets import Sheet
-from keyout.errors import KeyoutError, malformed
+from keyout.errors import KeyoutError
 from keyout.files import CAMTRAP_DP, DARWIN_CORE, FETCHED
 from keyout.options import Layout
 
@@ -58,10 +57,10 @@ def read(
         else:
             parts.extend(_read_one(item, layout, labelled) for item in items)
     if isinstance(layout.crop, Path):
-        parts.append(megadetector.read_detections(_json(layout.crop), layout.crop))
+        parts.append(megadetector.read_detections(sheet_files.read_json(layout.crop), layout.crop))
     datasets = [part for part in parts if isinstance(part, Dataset)]
     found = [part for part in parts if isinstance(part, Sheet)]
-    datasets = datasets or [megadetector.photos_of(own, layout) for own in found]
+    datasets = datasets or detections.photos_of(found, layout)
     if not datasets:
         raise KeyoutError("There is no input. Give a folder, a table or photos.")
     for part in datasets:
@@ -76,8 +75,7 @@ def read(
     if layout.events is not None:
         dataset = with_events(dataset, layout.events)
     if found and crop:
-        boxes = found[0] if len(found) == 1 else megadetector.merged(found)
-        dataset = megadetector.with_detections(dataset, boxes)
+        dataset = detections.with_detections(dataset, found)
     return cropped(dataset) if crop else dataset
 
 
@@ -135,7 +133,7 @@ def _read_one(item: Any, layout: Layout, labelled: bool) -> Dataset | Sheet:
         return read_table(path, layout)
     if path.suffix.lower() != ".json":
         raise KeyoutError(f"Can't read {item}. Give a folder, a table, an archive or photos.")
-    document = _json(path)
+    document = sheet_files.read_json(path)
     if megadetector.is_detections(document):
         return megadetector.read_detections(document, path)
     return read_coco(document, path, layout)
@@ -155,11 +153,3 @@ def _read_package(package: Package, layout: Layout, labelled: bool) -> Dataset:
         if package.has(FETCHED)
         else read_folder(package.path, layout, labelled)
     )
-
-
-def _json(path: Path) -> dict[str, Any]:
-    with malformed(path, "COCO-style or MegaDetector's JSON"):
-        document = json.loads(sheet_files.read_bytes(path))
-        if not isinstance(document["images"], list) or not document["images"]:
-            raise ValueError("it lists no images")
-    return document

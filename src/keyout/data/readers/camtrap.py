@@ -1,27 +1,54 @@
 """Camtrap DP 1.0 packages: deployments, their media, and what was seen in each photo or event."""
 
+from dataclasses import replace
+
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from keyout.data.dataset import Dataset
+from keyout.data.licences import LICENCE
 from keyout.data.names import MAIN_RANKS
+from keyout.data.readers.camtrap_events import EVENT, photos_of_events
 from keyout.data.readers.darwin_core import by_rank
 from keyout.data.readers.packages import Package
 from keyout.data.readers.roles import Roles
 from keyout.data.readers.tables import finder_for, from_sheet
 from keyout.data.sheet_files import parse_sheet
-from keyout.data.sheets import Sheet
+from keyout.data.sheets import Sheet, counted
 from keyout.errors import KeyoutError, malformed
 from keyout.files import CAMTRAP_DP
 from keyout.options import Layout
 
-_TIME = "%Y-%m-%dT%H:%M:%S%.f%#z"
-_EVENT = ["deploymentID", "eventID"]
+_MISSING = ("NA", "NaN", "nan")
+"""Beside an empty cell, the `missingValues` of the standard's table schemas."""
+_REQUIRED = {
+    "deployments": ("deploymentID",),
+    "media": ("mediaID", "deploymentID", "timestamp", "filePath"),
+    "observations": (
+        "deploymentID",
+        "eventStart",
+        "eventEnd",
+        "observationLevel",
+        "observationType",
+    ),
+}
+_OPTIONAL = {
+    "deployments": ("deploymentStart",),
+    "media": ("fileMediatype", "captureMethod"),
+    "observations": ("mediaID", "eventID", "scientificName", "classificationMethod"),
+}
+_VOCABULARIES = ("observationLevel", "observationType", "classificationMethod", "fileMediatype")
 
 
 class _Resource(BaseModel):
     name: str = ""
     path: str | list[str] = ""
+
+
+class _Licence(BaseModel):
+    scope: str = ""
+    name: str = ""
+    path: str = ""
 
 
 class _Taxon(BaseModel):
@@ -34,6 +61,7 @@ class _Taxon(BaseModel):
 
 class _Descriptor(BaseModel):
     resources: list[_Resource]
+    licenses: list[_Licence] = []
     taxonomic: list[_Taxon] = []
 
 
@@ -44,73 +72,120 @@ def is_camtrap(package: Package) -> bool:
 
 def read_camtrap(package: Package, layout: Layout) -> Dataset:
     """One row for each thing seen in a photo. The event is the observation."""
-    with malformed(package.path, "a Camtrap DP package"):
+    name = str(package.path)
+    with malformed(name, "a Camtrap DP package"):
         described = _Descriptor.model_validate_json(package.read(CAMTRAP_DP).decode("utf-8-sig"))
-        deployments, media, seen = (
-            _table(package, described, name) for name in ("deployments", "media", "observations")
-        )
-        if "fileMediatype" in media.columns:
-            media = media.filter(~pl.col("fileMediatype").str.contains("^(video|audio)/"))
-        cells = _labelled(media, seen).join(
-            deployments.unique("deploymentID"), "deploymentID", "left", maintain_order="left"
+        deployments, media, seen = (_table(package, described, table) for table in _REQUIRED)
+        _check_keys(media, seen)
+        moving = media.cells["fileMediatype"].str.contains("^(video|audio)/")
+        if moving.all():
+            raise KeyoutError(f"{name} lists no photos. Save frames of its videos as photos.")
+        photos = replace(media, cells=media.cells.filter(~moving), rows=media.rows.filter(~moving))
+        cells, unused = _labelled(photos, _with_event_ids(seen), deployments, layout.dates)
+        placed = photos.cells["deploymentID"].is_in(deployments.cells["deploymentID"].implode())
+        cells = cells.join(
+            deployments.cells.unique("deploymentID", keep="first"),
+            "deploymentID",
+            "left",
+            maintain_order="left",
         )
         cells = by_rank(_named(cells, described.taxonomic).fill_null(""))
-        kind = pl.col("observationType")
-        outside = pl.when(kind.is_in(["blank", "human", "vehicle"])).then(kind)
-        cells = cells.with_columns(species=outside.otherwise(pl.col("species")))
-        ranks = {rank: rank for rank in MAIN_RANKS if (cells[rank] != "").any()}
-        sheet = Sheet.of(str(package.path), cells, first=1)
-        image = sheet.column("filePath", "image")
-    roles = Roles(image, ranks, "eventID", "deploymentID", annotations=True)
+    notes = [
+        *counted(name, "videos and sounds are left out", media.cells["filePath"].filter(moving)),
+        *counted(seen.name, "observations match no photo, and are left out", unused),
+        *counted(
+            name, "photos are of unlisted deployments", photos.cells["filePath"].filter(~placed)
+        ),
+    ]
+    kind = pl.col("observationType")
+    outside = pl.when(kind.is_in(["blank", "human", "vehicle"])).then(kind)
+    cells = cells.with_columns(species=outside.otherwise(pl.col("species")))
+    for licence in (own for own in described.licenses if own.scope == "media"):
+        cells = cells.with_columns(pl.lit(licence.name or licence.path).alias(LICENCE))
+    ranks = {rank: rank for rank in MAIN_RANKS if (cells[rank] != "").any()}
+    roles = Roles("filePath", ranks, "eventID", "deploymentID", annotations=True)
     finder = finder_for(package.path, layout, None if layout.photos else package.photo)
-    return from_sheet(sheet, roles, layout, finder)
+    return from_sheet(Sheet.of(name, cells, 1, notes), roles, layout, finder)
 
 
-def _table(package: Package, described: _Descriptor, name: str) -> pl.DataFrame:
+def _table(package: Package, described: _Descriptor, name: str) -> Sheet:
+    """One of the three tables, with every column that is used here, spelt as the standard does."""
     paths = next((own.path for own in described.resources if own.name == name), None)
     if not paths:
         raise KeyoutError(f"{package.path} lists no {name} table. Export it as Camtrap DP 1.0.")
-    parts = [paths] if isinstance(paths, str) else paths
-    sheets = (parse_sheet(f"{package.path}/{p}", package.read(p), ["deploymentID"]) for p in parts)
-    return pl.concat(sheet.cells for sheet in sheets)
+    parts = [
+        parse_sheet(f"{package.path}/{path}", package.read(path), ["deploymentID"])
+        for path in ([paths] if isinstance(paths, str) else paths)
+    ]
+    cells = pl.concat(part.cells for part in parts)
+    for column in (*_REQUIRED[name], *_OPTIONAL[name]):
+        if written := parts[0].find([column]):
+            cells = cells.rename({written: column})
+        elif column in _OPTIONAL[name]:
+            cells = cells.with_columns(pl.Series(column, [""] * len(cells), pl.String))
+        else:
+            raise KeyoutError(
+                f"{parts[0].name} has no column {column}. Export it as Camtrap DP 1.0."
+            )
+    cells = cells.select(pl.all().replace(_MISSING, ""))
+    cells = cells.with_columns(
+        pl.selectors.by_name(_VOCABULARIES, require_all=False).str.to_lowercase()
+    )
+    return Sheet(parts[0].name, cells, pl.concat(part.rows for part in parts))
 
 
-def _labelled(media: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
-    """A photo takes its own observations or else its event's, and a person's over a machine's."""
-    for optional in ("mediaID", "eventID", "scientificName", "classificationMethod"):
-        seen = seen if optional in seen.columns else seen.with_columns(pl.lit("").alias(optional))
-    start, end = (
-        pl.col(n).str.to_datetime(_TIME, strict=False) for n in ("eventStart", "eventEnd")
-    )
-    unnamed = pl.format("{} {}", "deploymentID", "eventStart")
-    events = seen.filter(pl.col("observationLevel") == "event").with_columns(
-        pl.col("eventID").replace("", None).fill_null(unnamed)
-    )
-    spans = events.group_by(_EVENT, maintain_order=True).agg(start=start.min(), end=end.max())
-    times = media.select("mediaID", "deploymentID", at=pl.col("timestamp").str.to_datetime(_TIME))
-    during = (
-        times.sort("at")
-        .join_asof(
-            spans.drop_nulls().sort("start"),
-            left_on="at",
-            right_on="start",
-            by="deploymentID",
-            check_sortedness=False,
+def _check_keys(media: Sheet, seen: Sheet) -> None:
+    """Either fault would give a photo another's label, or none."""
+    for row in (~media.cells["mediaID"].is_first_distinct()).arg_true()[:1]:
+        raise KeyoutError(
+            f"{media.name}, row {media.rows[row]}: the mediaID {media.cells['mediaID'][row]!r} "
+            "is that of an earlier row too. Give each file its own."
         )
-        .filter(pl.col("at") <= pl.col("end"))
-        .select("mediaID", *_EVENT)
+    for row in (~seen.cells["observationLevel"].is_in(["media", "event"])).arg_true()[:1]:
+        raise KeyoutError(
+            f"{seen.name}, row {seen.rows[row]}, column observationLevel: write media or event."
+        )
+
+
+def _with_event_ids(seen: Sheet) -> Sheet:
+    """An event that has no ID is known by its deployment and its start."""
+    unnamed = (pl.col("observationLevel") == "event") & (pl.col("eventID") == "")
+    event = pl.when(unnamed).then(pl.format("{} {}", "deploymentID", "eventStart"))
+    return replace(seen, cells=seen.cells.with_columns(eventID=event.otherwise("eventID")))
+
+
+def _labelled(
+    photos: Sheet, seen: Sheet, deployments: Sheet, dates: str | None
+) -> tuple[pl.DataFrame, list[str]]:
+    """A photo takes its own observations or else its event's, and a person's over a machine's.
+
+    Also returns the rows of the observations that no photo could take.
+    """
+    level = pl.col("observationLevel")
+    observations = seen.cells.with_columns(_row=seen.rows)
+    own = observations.filter(level == "media").join(
+        photos.cells, "mediaID", "semi", maintain_order="left"
     )
-    inherited = during.join(events.drop("mediaID"), _EVENT, maintain_order="left_right")
-    own = seen.filter(pl.col("observationLevel") == "media")
+    inherited = photos_of_events(photos, seen, deployments, dates).join(
+        observations.filter(level == "event").drop("mediaID"), EVENT, maintain_order="left_right"
+    )
+    labels = pl.concat([own, inherited.select(own.columns)])
+    unused = seen.rows.filter(~seen.rows.is_in(labels["_row"].implode()))
+    # A photo that names its event is of no other that happens to overlap it.
+    named = pl.col("eventID").filter((level == "media") & (pl.col("eventID") != "")).first()
+    is_named = (level == "event") & (pl.col("eventID") == named)
+    labels = labels.filter(((level == "media") | is_named | ~is_named.any()).over("mediaID"))
     doubt = (
         4 * (pl.col("observationType") == "unclassified")
         + 2 * (pl.col("classificationMethod") == "machine")
-        + (pl.col("observationLevel") == "event")
+        + (level == "event")
     )
     event = pl.col("eventID").replace("", None).drop_nulls().first().over("mediaID")
-    labels = pl.concat([own, inherited.select(own.columns)]).with_columns(event)
-    labels = labels.filter(doubt == doubt.min().over("mediaID")).drop("deploymentID")
-    return media.join(labels, "mediaID", "left", maintain_order="left_right")
+    labels = labels.with_columns(event).filter(doubt == doubt.min().over("mediaID"))
+    cells = photos.cells.join(
+        labels.drop("deploymentID", "_row"), "mediaID", "left", maintain_order="left_right"
+    )
+    return cells, [f"row {row}" for row in unused]
 
 
 def _named(cells: pl.DataFrame, taxa: list[_Taxon]) -> pl.DataFrame:

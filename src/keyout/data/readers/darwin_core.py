@@ -1,23 +1,32 @@
 """Darwin Core Archives, as the TDWG text guide describes them and as GBIF makes them."""
 
 import codecs
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import islice
 from xml.etree import ElementTree
 
 import polars as pl
 
 from keyout.data.dataset import Dataset
+from keyout.data.delimited import split_quoted
+from keyout.data.headers import check_width
+from keyout.data.licences import LICENCE, as_records
 from keyout.data.names import MAIN_RANKS
 from keyout.data.readers.packages import Package
 from keyout.data.readers.roles import Roles
 from keyout.data.readers.tables import finder_for, from_sheet
-from keyout.data.sheets import Sheet, tidy_cells
+from keyout.data.sheets import Sheet, counted
 from keyout.errors import KeyoutError, malformed
 from keyout.files import DARWIN_CORE
 from keyout.options import Layout
 
 ID = "id"
 _MEDIA = ("Multimedia", "Image")
+_LICENCE_TERMS = (LICENCE, "rights", "UsageTerms", "WebStatement")
+"""GBIF's extension has the first, and Audubon Core the others."""
+_VIDEO_OR_SOUND = r"(?i)\.(mp3|wav|m4a|ogg|flac|mp4|mov|avi|webm|mpe?g)([?#].*)?$"
+_CHUNK_ROWS = 10_000
 _BELOW_SPECIES = ("species", "subspecies", "variety", "form", "infraspecific_name", "")
 
 
@@ -46,26 +55,64 @@ class Archive:
         return None
 
     def _read(self, part: ElementTree.Element, name: str) -> pl.DataFrame:
-        def setting(key: str, default: str) -> str:
-            return codecs.decode(part.get(key, default), "unicode_escape")
+        text = self.package.read(name).decode(part.get("encoding", "utf-8"), "replace")
+        where, skipped = f"{self.package.path}/{name}", int(part.get("ignoreHeaderLines", 0))
+        rows = _split(where, text.removeprefix("\ufeff"), part)
+        fields = [own for own in part if own.get("index") is not None or own.get("term")]
+        _check_layout(where, rows, skipped, fields)
+        rows = rows[skipped:]
+        rows = rows.filter(rows.list.join("").str.strip_chars() != "")
+        columns: dict[str, list[pl.Expr]] = defaultdict(list)
+        for field in fields:
+            own = pl.repeat("", pl.len())
+            if index := field.get("index"):
+                own = (
+                    pl.first()
+                    .list.get(int(index), null_on_oob=True)
+                    .fill_null("")
+                    .str.strip_chars()
+                )
+            columns[_term(field.get("term", ID))].append(own.replace("", field.get("default", "")))
+        columns.setdefault(ID, [pl.int_range(pl.len()).cast(pl.String)])
+        # Audubon Core has terms twice, such as dc:rights and dcterms:rights.
+        return rows.to_frame().select(**{term: _first(*own) for term, own in columns.items()})
 
-        indexed = [field for field in part if field.get("index") is not None]
-        cells = pl.read_csv(
-            self.package.read(name).decode(part.get("encoding", "utf-8"), "replace").encode(),
-            has_header=False,
-            separator=setting("fieldsTerminatedBy", ","),
-            quote_char=setting("fieldsEnclosedBy", '"') or None,
-            skip_rows=int(part.get("ignoreHeaderLines", 0)),
-            infer_schema=False,
-            truncate_ragged_lines=True,
-            raise_if_empty=False,
+
+def _split(name: str, text: str, part: ElementTree.Element) -> pl.Series:
+    """The cells of each row, by the separator and the quote that meta.xml gives."""
+    separator, quote = (
+        codecs.decode(part.get(key, default), "unicode_escape")
+        for key, default in (("fieldsTerminatedBy", ","), ("fieldsEnclosedBy", '"'))
+    )
+    if quote and quote in text:
+        rows = split_quoted(name, text, separator, quote)
+        chunks = iter(lambda: list(islice(rows, _CHUNK_ROWS)), [])
+        return pl.concat(pl.Series(chunk, dtype=pl.List(pl.String)) for chunk in chunks)
+    return pl.Series(text.split("\n" if "\n" in text else "\r")).str.split(separator)
+
+
+def _check_layout(
+    name: str, rows: pl.Series, skipped: int, fields: list[ElementTree.Element]
+) -> None:
+    """Refuse a table whose cells are not where meta.xml says, as one that was edited may be."""
+    terms = {int(i): _term(own.get("term", ID)) for own in fields if (i := own.get("index"))}
+    lengths = rows.list.len()
+    header = [cell.strip() for cell in rows[skipped - 1]] if 0 < skipped <= len(rows) else []
+    moved = any(
+        term in header and index < len(header) and header[index] in set(terms.values()) - {term, ID}
+        for index, term in terms.items()
+        if term != ID
+    )
+    if moved or (len(terms) > 1 and lengths.max() == 1 and len(rows) > skipped + 1):
+        raise KeyoutError(
+            f"{name} does not have its columns as {DARWIN_CORE} describes them. "
+            "Mend one to fit the other, or get the archive again."
         )
-        cells, columns = tidy_cells(cells), {ID: pl.int_range(pl.len()).cast(pl.String)}
-        for field in (*indexed, *(own for own in part.iterfind("{*}field") if own not in indexed)):
-            index = int(field.get("index", cells.width))
-            own = pl.nth(index) if index < cells.width else pl.repeat("", pl.len())
-            columns[_term(field.get("term", ID))] = own.replace("", field.get("default", ""))
-        return cells.select(**columns)
+    width = max(len(header), max(terms, default=0) + 1)
+    if not header:
+        width = max(width, lengths.mode().min() or 0)
+    for row in (lengths > width).arg_true():
+        check_width(name, row + 1, [cell.strip() for cell in rows[row]], width)
 
 
 def read_archive(package: Package, layout: Layout) -> Dataset:
@@ -87,24 +134,45 @@ def read_archive(package: Package, layout: Layout) -> Dataset:
             )
         elif media is None:
             records = records.with_columns(id=pl.int_range(pl.len()).cast(pl.String))
+    records = as_records(records)
     if media is None:
         links = _column(records, "associatedMedia").str.split("|")
-        cells = records.with_columns(image=links).explode("image")
-        cells = cells.with_columns(pl.col("image").str.strip_chars())
-    else:
-        stills = _column(media, "type").str.contains("(?i)^$|still|(^|/)image$")
-        stills &= ~_column(media, "format").str.contains("(?i)^(audio|video|text|application)/")
-        link = _column(media, "accessURI").replace("", None).fill_null(_column(media, "identifier"))
-        cells = _joined(
-            media.filter(stills).with_columns(image=link), records.unique(ID, keep="first")
-        )
-    cells = by_rank(cells.filter(pl.col("image") != ""))
+        media = records.select(ID, identifier=links).explode("identifier")
+    cells, notes = _photos(str(package.path), media, records)
     if cells.is_empty():
         raise KeyoutError(f"{package.path} links to no photos. Download it with multimedia.")
-    sheet = Sheet.of(str(package.path), cells, first=1)
+    sheet = Sheet.of(str(package.path), cells, 1, notes)
     ranks = {rank: rank for rank in MAIN_RANKS if (cells[rank] != "").any()}
     finder = finder_for(package.path, layout, None if layout.photos else package.photo)
     return from_sheet(sheet, Roles("image", ranks, ID), layout, finder)
+
+
+def _photos(
+    name: str, media: pl.DataFrame, records: pl.DataFrame
+) -> tuple[pl.DataFrame, list[str]]:
+    """Each photo with its record, and notes of the media and the records that are left out."""
+    link = _first(_column(media, "accessURI"), _column(media, "identifier")).str.strip_chars()
+    terms = [_column(media, term) for term in _LICENCE_TERMS]
+    named = [pl.when(term.str.contains("(?i)creativecommons|^cc")).then(term) for term in terms]
+    media = media.with_columns(link.alias("image"), _first(*named, *terms).alias(LICENCE))
+    linked = media.filter(pl.col("image") != "")
+    is_still = (
+        _column(linked, "type").str.contains("(?i)^$|still|(^|/)image$")
+        & ~_column(linked, "format").str.contains("(?i)^(audio|video|text|application)/")
+        & ~pl.col("image").str.contains(_VIDEO_OR_SOUND)
+    )
+    stills = linked.filter(is_still)
+    cells = _joined(stills, records.unique(ID, keep="first"))
+    unlinked = media.filter(pl.col("image") == "")
+    left_out = {
+        "videos, sounds and documents are left out": linked.filter(~is_still)["image"],
+        "photos belong to no record, and are left out": stills.join(records, ID, "anti")["image"],
+        "records have no photo": records.join(stills, ID, "anti")[ID],
+        "media have no link, in the records": unlinked.join(stills, ID, "semi")[ID],
+        "records repeat an earlier one's ID": records.filter(~pl.col(ID).is_first_distinct())[ID],
+    }
+    notes = [note for what, found in left_out.items() for note in counted(name, what, found)]
+    return by_rank(cells), notes
 
 
 def by_rank(cells: pl.DataFrame) -> pl.DataFrame:
@@ -125,11 +193,16 @@ def by_rank(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _joined(media: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
-    """Where both have a term, such as the licence, the photo's own value wins."""
+    """Where both have a term, such as `references`, the photo's own value wins."""
     both = [name for name in media.columns if name in records.columns and name != ID]
     cells = media.join(records, on=ID, suffix=" of the record", maintain_order="left")
-    own = (pl.col(n).replace("", None).fill_null(pl.col(f"{n} of the record")) for n in both)
+    own = (_first(pl.col(n), pl.col(f"{n} of the record")) for n in both)
     return cells.with_columns(own).drop(f"{name} of the record" for name in both)
+
+
+def _first(*columns: pl.Expr) -> pl.Expr:
+    """In each row, the first of the cells that is not empty."""
+    return pl.coalesce(*(column.replace("", None) for column in columns), pl.lit(""))
 
 
 def _column(cells: pl.DataFrame, name: str) -> pl.Expr:

@@ -1,138 +1,165 @@
-"""MegaDetector's JSON: for each photo, boxes round the animals, people and vehicles in it."""
+"""A detector's JSON: for each photo, boxes round the animals, people and vehicles in it.
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+MegaDetector, SpeciesNet and PytorchWildlife run the same detector, and each has its own layout.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from keyout.data.boxes import BOX_COLUMNS, box_cells
-from keyout.data.dataset import Dataset
-from keyout.data.readers.paths import folded, is_there
-from keyout.data.readers.roles import Roles
-from keyout.data.readers.tables import finder_for, from_sheet
+from keyout.data.boxes import BOX_COLUMNS, IN_PIXELS, box_cells
 from keyout.data.sheets import Sheet
-from keyout.data.sources import Absent, path_of
-from keyout.errors import KeyoutError, malformed
-from keyout.options import Layout
+from keyout.errors import KeyoutError, listing, malformed
 
 CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
 CONFIDENCE = "detection_confidence"
+_PYTORCH_WILDLIFE_CATEGORIES = {"0": "animal", "1": "person", "2": "vehicle"}
 _USUAL_THRESHOLD = 0.2
 """What MegaDetector's authors advise for version 5, where the file states no threshold."""
-_ANSWERS = {"person": "human", "vehicle": "vehicle"}
+_ANSWERS = {"person": "human", "human": "human", "vehicle": "vehicle"}
+_NOTHING = ("empty", "blank")
 
 
-def is_detections(document: dict[str, Any]) -> bool:
+@dataclass(frozen=True)
+class _Box:
+    """`cells` are those of `box_cells`, and `kind` is None where the file lacks the `category`."""
+
+    category: str
+    kind: str | None
+    confidence: float
+    cells: dict[str, float]
+
+
+@dataclass(frozen=True)
+class _Photo:
+    file: str
+    boxes: list[_Box]
+    failure: str = ""
+
+
+def is_detections(document: Any) -> bool:
     """Whether a JSON document is a detector's output."""
-    return "detection_categories" in document
+    return _layout_of(document) is not None
 
 
-def read_detections(document: dict[str, Any], path: Path) -> Sheet:
+def read_detections(document: Any, path: Path) -> Sheet:
     """A row for each box that is sure enough, and one for each photo that has none."""
-    records: list[dict[str, Any]] = []
-    with malformed(path, "MegaDetector's JSON"):
-        stated = (document.get("info") or {}).get("detector_metadata") or {}
-        least = stated.get("typical_detection_threshold", _USUAL_THRESHOLD)
-        empty = dict.fromkeys((*BOX_COLUMNS, CONFIDENCE, "detected", "failure"), "")
-        for image in document["images"]:
-            photo = {"image": image["file"].strip()} | empty
-            boxes = [own for own in image.get("detections") or () if own["conf"] >= least]
-            for own in boxes:
-                kind = _ANSWERS.get(document["detection_categories"][own["category"]], "")
-                records.append(
-                    photo | box_cells(own["bbox"]) | {CONFIDENCE: own["conf"], "detected": kind}
-                )
-            if image.get("detections") is None:
-                records.append(photo | {"failure": f"the detector failed: {image.get('failure')}"})
-            elif not boxes:
-                records.append(photo | {"detected": "blank"})
-        if not records:
-            raise ValueError("it lists no photos")
-    return Sheet.of_records(str(path), records)
-
-
-def photos_of(detections: Sheet, layout: Layout) -> Dataset:
-    """The photos that the detector looked at, where no other input lists them."""
-    sheet = Sheet.of(
-        detections.name, detections.cells.select("image").unique(maintain_order=True), 1
-    )
-    return from_sheet(sheet, Roles("image"), layout, finder_for(Path(sheet.name), layout))
-
-
-def merged(files: Sequence[Sheet]) -> Sheet:
-    """Several detectors' files as one. The name of a photo beside its file is made whole."""
-    parts = []
-    for sheet in files:
-        paths = (Path(sheet.name).absolute().parent / name for name in sheet.cells["image"])
-        names = [
-            str(p) if is_there(str(p)) else n
-            for p, n in zip(paths, sheet.cells["image"], strict=True)
-        ]
-        parts.append(sheet.cells.with_columns(image=pl.Series(names)))
-    return Sheet.of(files[0].name, pl.concat(parts), first=1)
-
-
-def with_detections(dataset: Dataset, detections: Sheet) -> Dataset:
-    """Each photo once for each of its boxes. The detector's paths start anywhere, so ends match."""
-    listed: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for row, name in enumerate(detections.cells["image"]):
-        listed[_parts(name)].append(row)
-    by_end: dict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
-    for parts in listed:
-        for start in range(len(parts)):
-            by_end[parts[start:]].append(parts)
-    claims: dict[tuple[str, ...], tuple[int, str]] = {}
-    matches = []
-    for source in dataset.sources:
-        path = str(Path(path_of(source) or "").absolute())
-        own = _parts(path)
-        end = next((own[i:] for i in range(len(own)) if own[i:] in by_end), ())
-        alike = by_end[end] if len(end) > 1 else []  # a file's name alone could be any camera's
-        match = end if end in listed else alike[0] if len(alike) == 1 else ()
-        # Cameras reuse file names, so a listed photo is the one whose path agrees the furthest.
-        if match and claims.setdefault(match, (len(end), path))[0] < len(end):
-            claims[match] = len(end), path
-        elif match and claims[match][0] == len(end) and claims[match][1] != path:
-            claims[match] = len(end), ""
-        matches.append((match, path))
-    found = [listed[m] if m and claims[m][1] == path else [None] for m, path in matches]
-    # A plain table's own boxes, such as a review's, have labels of their own and stay as they are.
-    given = dataset.cells.get_column(
-        BOX_COLUMNS[0], default=pl.repeat("", len(dataset), eager=True)
-    )
-    boxed = ((given != "") & ~dataset.index["annotation"]).to_numpy()
-    found = [[None] if own else rows for rows, own in zip(found, boxed, strict=True)]
-    if all(rows == [None] for rows in found) and not boxed.all():
+    if (photos_in := _layout_of(document)) is None:
         raise KeyoutError(
-            f"{detections.name} has none of these photos: it names files such as "
-            f"{detections.cells['image'][0]!r}. Give the folder that the detector was run on."
+            f"{path} lists no detections. Give the JSON that MegaDetector, SpeciesNet or "
+            "PytorchWildlife wrote."
         )
-    boxes = detections.cells.select(
-        pl.exclude("image").gather(pl.Series([r for rows in found for r in rows], dtype=pl.UInt32))
+    with malformed(path, "a detector's JSON"):
+        photos: dict[str, _Photo] = {}
+        for photo in photos_in(document):
+            if not (photo.failure and photo.file in photos):
+                photos[photo.file] = photo  # a run that was resumed lists some photos again
+        least = _threshold(document)
+        records = [record for photo in photos.values() for record in _records(photo, least)]
+        sure = [box for own in photos.values() for box in own.boxes if box.confidence >= least]
+    notes = []
+    if unlisted := Counter(box.category for box in sure if box.kind is None):
+        notes.append(
+            f"{path}: {unlisted.total():,} boxes count as no detection, as the file does not "
+            f"list their category: {listing(unlisted)}."
+        )
+    return Sheet.of_records(str(path), records, notes)
+
+
+def _layout_of(document: Any) -> Callable[[Any], Iterator[_Photo]] | None:
+    """The reader of this layout, which the keys of the first photo give away."""
+
+    def lists(photos: Any, key: str) -> bool:
+        return isinstance(photos, list) and any(
+            isinstance(p, dict) and key in p for p in photos[:1]
+        )
+
+    if not isinstance(document, dict):
+        return _from_command_line if lists(document, "file") else None
+    if lists(document.get("images"), "file") and not lists(document["images"], "file_name"):
+        return _from_megadetector
+    if lists(document.get("predictions"), "filepath"):
+        return _from_speciesnet
+    return _from_pytorch_wildlife if lists(document.get("annotations"), "img_id") else None
+
+
+def _from_megadetector(document: Any) -> Iterator[_Photo]:
+    """The layout that Timelapse reads, which the other two can also write."""
+    usual = CATEGORIES if "detection_categories" not in document else _PYTORCH_WILDLIFE_CATEGORIES
+    kinds = _kinds(document.get("detection_categories")) or usual
+    for image in document["images"]:
+        if image.get("failure") or image.get("detections") is None:
+            yield _Photo(image["file"], [], f"the detector failed: {image.get('failure')}")
+        else:
+            yield _Photo(image["file"], [_relative(own, kinds) for own in image["detections"]])
+
+
+def _from_speciesnet(document: Any) -> Iterator[_Photo]:
+    """Its category 0 is no detection, but the whole photo as its classifier saw it."""
+    for image in document["predictions"]:
+        if "DETECTOR" in (image.get("failures") or ()) or image.get("detections") is None:
+            yield _Photo(image["filepath"], [], "SpeciesNet's detector failed, or was not run")
+        else:
+            boxes = [_relative(own, CATEGORIES) for own in image["detections"]]
+            yield _Photo(image["filepath"], [box for box in boxes if box.category != "0"])
+
+
+def _from_pytorch_wildlife(document: Any) -> Iterator[_Photo]:
+    """Its keys begin with `det_` where a classifier was run too."""
+    prefix = "det_" if "det_categories" in document else ""
+    kinds = _kinds(document.get(f"{prefix}categories")) or _PYTORCH_WILDLIFE_CATEGORIES
+    for image in document["annotations"]:
+        found = zip(
+            image[f"{prefix}category"], image[f"{prefix}confidence"], image["bbox"], strict=True
+        )
+        boxes = [
+            _Box(str(own), kinds.get(str(own)), float(p), _corners(box)) for own, p, box in found
+        ]
+        yield _Photo(image["img_id"], boxes)
+
+
+def _from_command_line(document: Any) -> Iterator[_Photo]:
+    """A bare list, as the `megadetector` command of PytorchWildlife's makers writes."""
+    for image in document:
+        boxes = [
+            _Box(own["category"], own["category"], float(own["confidence"]), _corners(own["bbox"]))
+            for own in image["detections"]
+        ]
+        yield _Photo(image["file"], boxes)
+
+
+def _kinds(categories: Any) -> dict[str, str]:
+    pairs = enumerate(categories) if isinstance(categories, list) else (categories or {}).items()
+    return {str(category): kind for category, kind in pairs}
+
+
+def _relative(detection: Any, kinds: dict[str, str]) -> _Box:
+    category = str(detection["category"])
+    return _Box(
+        category, kinds.get(category), float(detection["conf"]), box_cells(detection["bbox"])
     )
-    boxes = boxes.with_columns(pl.col("failure").fill_null("not in the detector's file")).fill_null(
-        ""
-    )
-    repeated = np.repeat(np.arange(len(found)), [len(rows) for rows in found])
-    dataset, keeps = dataset.take(repeated), pl.lit(pl.Series(boxed[repeated]))
-    kept: dict[str, Any] = {name: dataset.cells[name] for name in BOX_COLUMNS if boxed.any()} | {
-        "failure": pl.lit("")
-    }
-    boxes = boxes.with_columns(pl.when(keeps).then(kept[n]).otherwise(n).alias(n) for n in kept)
-    sources = [
-        Absent(why) if why else own
-        for own, why in zip(dataset.sources, boxes["failure"], strict=True)
+
+
+def _corners(pixels: Sequence[float]) -> dict[str, float]:
+    left, top, right, bottom = pixels
+    return box_cells((left, top, right - left, bottom - top), None, None)
+
+
+def _threshold(document: Any) -> float:
+    info = document.get("info") if isinstance(document, dict) else None
+    stated = ((info or {}).get("detector_metadata") or {}).get("typical_detection_threshold")
+    return _USUAL_THRESHOLD if stated is None else float(stated)
+
+
+def _records(photo: _Photo, least: float) -> list[dict[str, Any]]:
+    """By the format's own rule, a box of a category that the file doesn't list is no detection."""
+    empty = dict.fromkeys((*BOX_COLUMNS, IN_PIXELS, CONFIDENCE, "detected"), "")
+    row = {"image": photo.file.strip(), "failure": photo.failure} | empty
+    records = [
+        row | box.cells | {CONFIDENCE: box.confidence, "detected": _ANSWERS.get(kind, "")}
+        for box in photo.boxes
+        if box.confidence >= least and (kind := (box.kind or "").casefold()) not in ("", *_NOTHING)
     ]
-    cells = dataset.cells.drop(*BOX_COLUMNS, CONFIDENCE, strict=False)
-    cells = pl.DataFrame([*cells, *boxes.select(*BOX_COLUMNS, CONFIDENCE)])
-    return replace(
-        dataset, sources=sources, cells=cells, index=dataset.index.with_columns(boxes["detected"])
-    )
-
-
-def _parts(path: str) -> tuple[str, ...]:
-    return PureWindowsPath(folded(path)).parts
+    return records or [row | {"detected": "" if photo.failure else "blank"}]

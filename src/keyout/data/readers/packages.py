@@ -1,10 +1,18 @@
 """A folder or a zip whose files name each other. No name leads out of it."""
 
+import gzip
+import io
 import posixpath
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from keyout.data.limits import check_archive, check_size
+from keyout.data.limits import (
+    MAX_BYTES,
+    check_archive,
+    check_expansion,
+    check_size,
+    expansion_limit,
+)
 from keyout.data.readers.paths import is_clutter, is_there
 from keyout.data.sheet_files import read_bytes
 from keyout.data.sources import Absent, File, Member, open_archive
@@ -62,7 +70,18 @@ class Package:
         return Member(str(self.path), self.top + (name if stored else inner))
 
     def read(self, name: str) -> bytes:
-        """The content of a table or a description."""
+        """The content of a table or a description, unpacked if its name ends in `.gz`."""
+        content = self._stored(name)
+        if not name.lower().endswith(".gz"):
+            return content
+        with malformed(f"{self.path}/{name}", "a gzip file"):
+            most = min(expansion_limit(len(content)), MAX_BYTES)
+            unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
+        check_expansion(f"{self.path}/{name}", len(content), len(unpacked))
+        check_size(f"{self.path}/{name}", len(unpacked))
+        return unpacked
+
+    def _stored(self, name: str) -> bytes:
         file = self.photo(name)
         if not self.has(name):
             raise KeyoutError(f"{self.path} should hold {name!r}, but does not. Get it again.")

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
+from keyout.data.boxes import IN_PIXELS
 from keyout.data.dataset import Dataset, make_index
+from keyout.data.licences import with_records_apart
 from keyout.data.readers.loose import as_source
 from keyout.data.readers.paths import Finder, downloads_for, is_link
 from keyout.data.readers.roles import IMAGE, USUAL, Roles
@@ -59,6 +61,7 @@ def from_sheet(sheet: Sheet, roles: Roles, layout: Layout, finder: Finder) -> Da
     """The dataset of a table whose columns have these `roles`."""
     if sheet.cells.is_empty():
         raise KeyoutError(f"{sheet.name} has a header but no rows. Add a row for each photo.")
+    sheet = with_records_apart(sheet)
     roles = roles.overridden(sheet, layout)
     names = sheet.cells[roles.image].to_list()
     folders = sheet.cells[roles.folder].to_list() if roles.folder else [""] * len(names)
@@ -80,7 +83,7 @@ def _dataset(sheet: Sheet, roles: Roles, sources: Sequence[File], missing: str =
     found = [f"{job} in {column!r}" for job, column in (jobs | {"splits": split}).items() if column]
     if roles.ranks:
         found.insert(1, f"labels in {listing(map(repr, roles.ranks.values()), 20)}")
-    used = [*jobs.values(), *roles.ranks.values(), split]
+    used = [*jobs.values(), *roles.ranks.values(), split, IN_PIXELS]
     index = make_index(
         cells[roles.image],
         sheet.name,

@@ -61,7 +61,7 @@ def _objects(root: ElementTree.Element) -> list[dict[str, Any]]:
     for own in root.iterfind("object"):
         record: dict[str, Any] = {"label": (own.findtext("name") or "").strip()}
         record["difficult"] = (own.findtext("difficult") or "0").strip()
-        if own.find("bndbox") is not None and all(size):
+        if own.find("bndbox") is not None:
             left, top, right, bottom = (float(own.findtext(f"bndbox/{n}") or 0) for n in _CORNERS)
             record |= box_cells(
                 (left - 1, top - 1, right - left + 1, bottom - top + 1), *size
