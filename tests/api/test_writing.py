@@ -91,7 +91,6 @@ def test_no_module_that_writes_for_the_user_goes_round_the_rule():
         ("api/export.py", "write_bytes"),
         ("exporting/runtime.py", "replacing"),
         ("output/sorting.py", "replacing"),
-        ("output/megadetector.py", "replacing"),
     }
     unchecked = {"replacing", "write_bytes", "write_text", "write_parquet", "copyfile", "copy2"}
     source, found = Path(keyout.__file__).parent, set()

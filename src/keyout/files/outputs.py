@@ -141,13 +141,8 @@ class Output:
 
 
 @contextmanager
-def replacing(path: StrPath) -> Iterator[BinaryIO]:
-    """Open a working file that takes the place of `path` only once it is complete."""
-    if isinstance(path, Output):
-        with path.open() as stream:
-            yield stream
-        return
-    target = Path(path)
+def replacing(target: Path) -> Iterator[BinaryIO]:
+    """Open a working file that takes the place of `target` only once it is complete."""
     with writing(target), drafting(target.parent) as draft:
         _remove_drafts_once(target.parent)
         with durable(draft) as stream:
