@@ -3,6 +3,7 @@ import re
 import pytest
 from PIL import Image
 
+from keyout.api.identify import identifying
 from keyout.data.labelling import read_labelled
 from keyout.data.labels import read_labels
 from keyout.data.readers import read
@@ -56,6 +57,8 @@ def test_sites_under_classes_are_occasions_that_the_classes_share(tmp_path):
         ),
         (crossed(MAMMALS, ["Oakwood", "Riverside"]), "label,site", MAMMALS),
         (crossed(["Oakwood", "Riverside"], MAMMALS), "site,label", MAMMALS),
+        (crossed(MAMMALS, ["Laguna seca", "Ribera alta"]), "label,site", MAMMALS),
+        (["fox/1", "hare/1", "from Anna/fox/1"], "skip,label,subfolder", ["fox", "hare"]),
         (crossed(["K1", "K2"], MAMMALS), "site,label", MAMMALS),
         (crossed(MAMMALS, ["K1", "K2"]), "label,site", MAMMALS),
         (crossed(RARE, ["cam01", "cam02"]), "label,site", RARE),
@@ -107,6 +110,7 @@ def test_folders_give_the_classes_that_a_person_sees(tmp_path, folders, roles, e
     [
         (["fox/Oakwood", "fox/Riverside", "badger/Hilltop"], {2, 3}),
         (crossed(RARE, ["Kibale", "Bwindi"]), {2, 3}),
+        (crossed(RARE, ["Laguna seca", "Ribera alta"]), {2, 3}),
         (["Tweed/Esox lucius", "Spey/Salmo trutta"], {2}),
         (["Anatidae/Gadwall", "Anatidae/Wigeon", "Laridae/Kittiwake"], {2, 3}),
         (["fox", "badger", "deer/red deer", "deer/roe deer"], {2, 3, 4}),
@@ -141,6 +145,13 @@ def test_a_card_to_identify_has_its_deployment_and_is_never_refused(tmp_path):
     lay_out(tmp_path, crossed(["North/cam1", "South/cam1"], ["DCIM/100RECNX", "DCIM/101RECNX"]))
     assert set(read(tmp_path, Layout()).index["occasion"]) == {"North/cam1", "South/cam1"}
     assert len(read(tmp_path / "North/cam1", Layout(ranks=("a", "b", "c")))) == 2
+
+
+def test_identify_warns_of_the_files_that_it_passed_over(small_model, tmp_path):
+    Image.new("RGB", (32, 32)).save(tmp_path / "a.png")
+    (tmp_path / "b.MOV").touch()
+    with identifying(small_model, tmp_path, None, False, {}) as identified:
+        assert "1 video (.mov)" in identified.warnings[0]
 
 
 def test_levels_can_be_skipped_and_those_left_unnamed_are_kept(tmp_path):

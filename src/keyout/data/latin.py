@@ -74,7 +74,14 @@ def is_binomial(name: str) -> bool:
     >>> is_binomial("Oncorhynchus kisutch"), is_binomial("Large blue")
     (True, False)
     """
-    return bool(genus_of(name)) and (_is_marked(name) or all(map(is_latin_word, _parts(name))))
+    return bool(genus_of(name)) and (is_surely_latin(name) or all(map(is_latin_word, _parts(name))))
+
+
+def is_surely_latin(name: str) -> bool:
+    """Whether a binomial has something that a Spanish or Italian phrase would not."""
+    words = _parts(name) if genus_of(name) else ()
+    repeats = len({word.lower() for word in words}) == 1
+    return repeats or any(_ONLY_LATIN.search(word) for word in words)
 
 
 def are_binomials(names: Iterable[str]) -> bool:
@@ -84,7 +91,7 @@ def are_binomials(names: Iterable[str]) -> bool:
     if not latin or len(latin) < _MOSTLY * len(names):
         return False
     genera = {genus_of(name) for name in latin}
-    return len(genera) <= _FEW or sum(map(_is_marked, latin)) >= _MARKED * len(latin)
+    return len(genera) <= _FEW or sum(map(is_surely_latin, latin)) >= _MARKED * len(latin)
 
 
 def rank_of(name: str) -> str | None:
@@ -108,9 +115,3 @@ def may_be_higher(name: str) -> bool:
 def _parts(name: str) -> tuple[str, ...]:
     parts = _BINOMIAL.fullmatch(name)
     return parts.groups() if parts else ()
-
-
-def _is_marked(name: str) -> bool:
-    """Whether a binomial has something that only Latin ones have."""
-    genus, epithet = _parts(name)
-    return genus.lower() == epithet or any(_ONLY_LATIN.search(word) for word in (genus, epithet))

@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
 
-from keyout.data.latin import genus_of, is_binomial, is_latin_word, is_uninomial, rank_of
+from keyout.data.latin import (
+    genus_of,
+    is_binomial,
+    is_latin_word,
+    is_surely_latin,
+    is_uninomial,
+    rank_of,
+)
 from keyout.data.lineages import deepest
 from keyout.data.names import is_outside, key, mostly_binomials, read_name
 from keyout.data.readers.folder_names import Kind, kind_of, names_organisms
@@ -91,9 +98,13 @@ def aligned(paths: Iterable[Folders]) -> tuple[dict[Folders, Folders], int]:
     ('Site A', '', 'fox')
     """
     paths = set(paths)
+    by_depth = _names_by_depth(paths)
+    depths = Counter(name for names in by_depth for name in names)
     anchor: Callable[[Folders], int | None] = _past_sites_and_days
-    if any(mostly_binomials(names) for names in _names_by_depth(paths)):
+    if any(map(mostly_binomials, by_depth)):
         anchor = _species_in
+    elif any(n > 1 and kind_of(name) is Kind.ORGANISM for name, n in depths.items()):
+        anchor = _organism_in
     anchors = {path: at for path in paths if (at := anchor(path)) is not None}
     level = max(anchors.values(), default=0)
     moved = {path: path for path in paths}
@@ -154,8 +165,8 @@ def describe(tree: Tree, roles: Roles) -> str:
 def _scientific_ranks(tree: Tree) -> dict[int, str]:
     """The levels whose names are Latin, with their ranks."""
     levels = range(len(tree.names))
-    ranks = {}
-    species = next((n for n in levels if mostly_binomials(tree.names[n])), None)
+    ranks: dict[int, str] = {}
+    species = next((level for level in levels if _are_species(tree, level)), None)
     for level in levels[:species]:
         told = Counter(rank_of(name) for name in _taxa(tree.names[level]))
         rank = max(sorted(filter(None, told)), key=told.__getitem__, default=None)
@@ -178,6 +189,23 @@ def _scientific_ranks(tree: Tree) -> dict[int, str]:
     return ranks
 
 
+def _are_species(tree: Tree, level: int) -> bool:
+    """Names that only look Latin, as the site `Laguna seca` does, need more in their favour."""
+    if not mostly_binomials(tree.names[level]):
+        return False
+    if any(map(is_surely_latin, _taxa(tree.names[level]))):
+        return True
+    above = _taxa(name for names in tree.names[:level] for name in names)
+    if any(map(rank_of, above)) or (level and _begin_with(tree.pairs(level - 1, level))):
+        return True
+    others = (other for other in range(len(tree.names)) if other != level)
+    return not any(
+        tree.kinds[other] is Kind.ORGANISM
+        or (tree.kinds[other] is Kind.PLAIN and tree.cross(other, level))
+        for other in others
+    )
+
+
 def _are_genera(tree: Tree, level: int, ranks: Mapping[int, str]) -> bool:
     """Whether a level's names are Latin, and lie under higher taxa or above epithets."""
     latin = _most(is_uninomial(name) and is_latin_word(name) for name in _taxa(tree.names[level]))
@@ -188,7 +216,8 @@ def _are_genera(tree: Tree, level: int, ranks: Mapping[int, str]) -> bool:
 
 def _are_epithets(tree: Tree, level: int) -> bool:
     names = [f"{genus} {name}" for genus, name in tree.pairs(level - 1, level)]
-    return tree.kinds[level] is Kind.PLAIN and mostly_binomials(names)
+    latin = mostly_binomials(names) and any(map(is_surely_latin, names))
+    return latin and tree.kinds[level] is Kind.PLAIN
 
 
 def _class_levels(tree: Tree) -> list[int]:
@@ -290,6 +319,11 @@ def _names_by_depth(paths: set[Folders]) -> list[set[str]]:
 def _species_in(path: Folders) -> int | None:
     is_class = (is_binomial(read_name(name).text) or is_outside(name) for name in path)
     return next((at for at, found in enumerate(is_class) if found), None)
+
+
+def _organism_in(path: Folders) -> int | None:
+    found = [at for at, name in enumerate(path) if kind_of(name) is Kind.ORGANISM]
+    return found[-1] if found else _past_sites_and_days(path)
 
 
 def _past_sites_and_days(path: Folders) -> int | None:
