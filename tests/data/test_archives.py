@@ -143,6 +143,20 @@ def test_a_record_s_licence_never_passes_for_its_photo_s(tmp_path, condition):
     assert credit.rows()[:2] == [("CC0", "CC0"), ("", "CC0")]
 
 
+def test_a_photo_s_licence_stays_its_own_where_gbif_s_records_have_none(tmp_path):
+    gbif = "".join(
+        f'<field term="{t}" default="1"/>' for t in ("gbifID", "datasetKey", "basisOfRecord")
+    )
+    edit(
+        darwin_core(tmp_path) / "meta.xml",
+        r'<field index="5"[^>]*>',
+        f'<field index="5" term="x"/>{gbif}',
+    )
+    as_table(load(tmp_path), tmp_path).write_csv(tmp_path / "fetched.csv")
+    for path in (tmp_path, tmp_path / "fetched.csv"):
+        assert len(load(path, "license=CC0")) == 1
+
+
 def test_an_inaturalist_export_says_nothing_of_its_photos_licences(tmp_path):
     links = ["https://example.org/1.jpg", "https://example.org/2.jpg"]
     export = pl.DataFrame({"id": [1, 2], "taxon_id": 7, "image_url": links, "license": "CC0"})
@@ -163,6 +177,11 @@ def test_what_an_archive_has_beside_photos_with_records_is_counted(tmp_path):
     assert "1 photos belong to no record, and are left out: 9.jpg." in notes
     assert "1 records have no photo: d." in notes
     assert "1 media have no link" in notes
+
+
+def test_a_name_of_a_rank_in_between_is_reported(tmp_path):
+    edit(darwin_core(tmp_path) / "o.csv", "Percidae,family", "Percoidei,suborder")
+    assert load(tmp_path).notes[-1].endswith("only the ranks above them are used: Percoidei.")
 
 
 def test_an_archive_s_quotes_mean_what_its_description_says(tmp_path):

@@ -32,6 +32,7 @@ def checklist(path, text=None, region=None):
         "species\nEsox lucius\nSalmo trutta Linnaeus, 1758\n",
         "genus,species\nEsox,lucius\nSalmo,trutta\n",
         "Family;Genus;specificEpithet\nEsocidae;Esox;\nSalmonidae;Salmo;trutta\n",
+        "genus,species\nEsox.,lucius.\n\uff33almo,trutta\n",
         "genus,species\nEsox,sp.\nSalmo,S. trutta\n",
         "species,scientific name\nPike,Esox lucius\nTrout,Salmo trutta\n",
         "Esocidae (pikes)\nSalmo (Trutta) trutta\n",
@@ -60,6 +61,12 @@ def test_a_misspelling_comes_first_however_many_names_the_model_lacks(tmp_path, 
 def test_a_name_like_one_that_is_listed_anyway_is_no_misspelling(tmp_path):
     (note,) = checklist(tmp_path / "list.txt", "Salmo salar\nSalmo salax\n").notes
     assert note.endswith("can't be answers: Salmo salax (nearest: Salmo salar).")
+
+
+@pytest.mark.parametrize(("no", "yes"), [("0.00", "1.00E+00"), ("", "X"), ("\uff10", "n/a")])
+def test_a_matrix_s_marks_may_be_spelt_in_any_usual_way(tmp_path, no, yes):
+    text = f"species,north\nEsox lucius,{no}\nSalmo trutta,{yes}"
+    assert checklist(tmp_path / "m.csv", text, "north").allowed.tolist() == [[False, True, True]]
 
 
 def test_a_matrix_reports_its_misspellings_too(tmp_path):

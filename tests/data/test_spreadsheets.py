@@ -122,13 +122,19 @@ def test_an_odd_first_row_is_not_taken_for_a_header(tmp_path, first):
 
 
 @pytest.mark.parametrize(
-    "total", ["Total,,90", ",Grand Total,90", "TOTAL:,3 species,90", ",Esox lucius Total,30"]
+    "total",
+    [",,90", "Total,,90", ",Grand Total,90", "TOTAL:,3 species,90", ",Esox lucius Total,30"],
 )
 def test_a_row_of_totals_is_left_out_and_counted(tmp_path, total):
     rows = "".join(f"{image},{name},30\n" for image, name in [*FISH, ("total.jpg", "Total")])
     dataset = load(text(tmp_path, f"image,species,length\n{rows}{total}\n"))
     assert labelled(dataset) == [*FISH, ("total.jpg", "Total")]
     assert dataset.notes[-1].endswith("left out 1 rows of totals: row 6.")
+
+
+def test_a_line_drawn_across_a_table_is_no_row(tmp_path):
+    rows = "\n".join(map(",".join, FISH))
+    assert labelled(load(text(tmp_path, f"```\nimage,species\n---,---\n{rows}\n```"))) == FISH
 
 
 def with_places(delimiter, places):

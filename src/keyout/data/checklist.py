@@ -1,6 +1,7 @@
 """Which taxa occur where: a list of names, or a matrix of species by region."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from keyout.arrays import Bools, Ints
 from keyout.data.dataset import Dataset
@@ -24,7 +26,8 @@ _NAME_COLUMNS = (
     *(*_EPITHET_COLUMNS, "scientific_name", "binomial", "name", "taxon", "label"),
     *("genus", "family"),
 )
-_MARKS = {**FLAGS, "x": 1.0, "present": 1.0, "absent": 0.0, "": 0.0, "na": 1.0, "?": 1.0}
+_UNKNOWN = ("na", "n/a", "#n/a", "nan", "?")
+_MARKS = {**FLAGS, "x": 1.0, "present": 1.0, "absent": 0.0, "": 0.0, **dict.fromkeys(_UNKNOWN, 1.0)}
 """What a matrix's cell may hold. A species is not ruled out where its presence is not known."""
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _SEPARATORS = re.compile(r'[,;:|\t()\[\]"*]| [-\u2013\u2014] |^\W+|^\d+[.)]? ')
@@ -106,8 +109,7 @@ def read_checklist(
     marked = [
         other.name
         for other in sheet.cells.drop(column)
-        if other.name.strip()
-        and 2 * other.str.to_lowercase().is_in(list(_MARKS)).sum() > len(other)
+        if other.name.strip() and 2 * _marks(other).count() > len(other)
     ]
     if not region and all((sheet.cells[name] == "").all() for name in marked):
         if not any(map(sheet.has, _NAME_COLUMNS)):  # what passed for a header is part of the list
@@ -157,7 +159,7 @@ def _with_genus(genus: str, species: str) -> str:
     if not genus or key(species).startswith(f"{key(genus)} ") or is_binomial(species):
         return species
     epithet = species.removeprefix(f"{genus[0]}.").strip()
-    return f"{genus} {epithet}".strip()
+    return f"{genus.rstrip('.')} {epithet}".strip()
 
 
 def _species_of(name: str) -> str:
@@ -168,8 +170,9 @@ def _species_of(name: str) -> str:
 
 def _readings(entry: str) -> list[str]:
     """The keys that an entry may stand for: itself, itself without brackets, then its parts."""
-    bare = _BRACKETS.sub(" ", entry)
-    parts = [part.strip() for part in _SEPARATORS.split(entry)]
+    plain = unicodedata.normalize("NFKC", entry)
+    bare = _BRACKETS.sub(" ", plain).strip(" .")
+    parts = [part.strip(" .") for part in _SEPARATORS.split(plain)]
     texts = [entry, bare, *parts, *map(_species_of, (bare, *parts))]
     return [key(name.text or name.above) for name in map(read_name, texts)]
 
@@ -218,13 +221,22 @@ def _unmatched(
     return tuple(notes)
 
 
+def _marks(cells: pl.Series) -> pl.Series:
+    """1 or 0 for each cell, or null where it is no mark."""
+    texts = cells.str.normalize("NFKC").str.to_lowercase()
+    numbers = texts.str.replace(",", ".").cast(pl.Float64, strict=False)
+    marks = texts.replace_strict(_MARKS, default=numbers, return_dtype=pl.Float64)
+    return marks.set(~marks.is_in([0.0, 1.0]).fill_null(False), None)
+
+
 def _present(sheet: Sheet, region: str) -> list[float]:
-    for row, mark in zip(sheet.rows, sheet.cells[region], strict=True):
-        if mark.lower() not in _MARKS:
-            raise KeyoutError(
-                f"{sheet.name}, row {row}, column {region!r}: write 0 or 1, not {mark!r}."
-            )
-    return [_MARKS[mark.lower()] for mark in sheet.cells[region]]
+    marks = _marks(sheet.cells[region])
+    for row in marks.is_null().arg_true()[:1]:
+        raise KeyoutError(
+            f"{sheet.name}, row {sheet.rows[row]}, column {region!r}: "
+            f"write 0 or 1, not {sheet.cells[region][row]!r}."
+        )
+    return marks.to_list()
 
 
 def _regions(

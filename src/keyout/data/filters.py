@@ -11,7 +11,6 @@ import polars as pl
 from keyout.arrays import Bools
 from keyout.data.dataset import Dataset
 from keyout.data.licences import PHOTO_LICENCE, RECORD_LICENCE, short_licence
-from keyout.data.readers.paths import is_link
 from keyout.data.sheets import heading
 from keyout.data.values import look_like_dates, read_dates, read_numbers
 from keyout.errors import KeyoutError, listing
@@ -76,9 +75,9 @@ def _lacks(dataset: Dataset, column: pl.Series) -> Bools:
 
 def _published(dataset: Dataset) -> Bools:
     """The rows that are not the user's own photos, and so need a licence."""
-    published = np.array([is_link(image) for image in dataset.index["image"]])
+    published = dataset.index["image"].str.contains("(?i)^https?://").to_numpy()
     if column := dataset.sheet.find([RECORD_LICENCE]):
-        published |= ~_lacks(dataset, dataset.cells[column])
+        published = published | ~_lacks(dataset, dataset.cells[column])
     return published
 
 

@@ -20,6 +20,7 @@ FILE_NAME = re.compile(r"\S\.[A-Za-z][A-Za-z\d]{2,3}$|://")
 _CHUNK_CELLS = 500_000
 _ESCAPED = r"^'([=+\-@])"
 """Keyout writes an apostrophe before text that a spreadsheet would run."""
+_WORD = re.compile(r"[^\W_]")
 _NUMBER = re.compile(r"[-+]?\d[\d.,' \u00a0]*%?")
 _AMOUNT = re.compile(rf"(?:n ?= ?)?{_NUMBER.pattern}(?: [^\W\d]+)?|-?", re.IGNORECASE)
 _TOTAL = re.compile(
@@ -74,7 +75,7 @@ def sheet_of(
 
     def body() -> Iterator[Row]:
         for number, row in enumerate(chain(sample[end:], rows), start=end + 1):
-            if not any(row) or row in sample[start:end]:  # pasted tables repeat their header
+            if _is_blank(row) or row in sample[start:end]:  # pasted tables repeat their header
                 continue
             if _is_total(row):
                 totals.append(number)
@@ -84,6 +85,9 @@ def sheet_of(
             yield _padded(row, len(header))
 
     cells = _frame(name, _distinct(header), body())
+    if _is_bare_sum(cells, expected):
+        cells = cells.head(-1)
+        totals.append(numbers.pop())
     if totals:
         notes.append(f"{name}: left out {len(totals):,} rows of totals: row {listing(totals, 5)}.")
     return Sheet(name, cells, pl.Series(numbers, dtype=pl.Int64), tuple(notes))
@@ -102,7 +106,7 @@ def _has_second_row(header: Row, rows: Sequence[Row], expected: Collection[str])
     """Whether the first of the `rows` holds more headings, units or explanations, and no data."""
     wanted = set(map(heading, expected))
     keys = [column for column, name in enumerate(header) if heading(name) in wanted]
-    if len(rows) < 2 or not keys or not any(rows[0]) or rows[0] == header:
+    if len(rows) < 2 or not keys or _is_blank(rows[0]) or rows[0] == header:
         return False
     second, *data = (_padded(row, len(header)) for row in rows)
     recurs = any(cell and cell == row[n] for row in data for n, cell in enumerate(second))
@@ -140,6 +144,20 @@ def _merged(upper: Row, lower: Row, usual: set[str]) -> Row:
         else:
             names.append(under if heading(under) in usual and heading(own) not in usual else own)
     return names
+
+
+def _is_blank(row: Row) -> bool:
+    """Empty, or a line drawn with dashes or the like."""
+    return not any(map(_WORD.search, row))
+
+
+def _is_bare_sum(cells: pl.DataFrame, expected: Collection[str]) -> bool:
+    """Whether the last row has only numbers, and nothing in the column that every row needs."""
+    wanted = set(map(heading, expected))
+    keys = [column for column in cells if heading(column.name) in wanted]
+    if not keys or len(cells) < 2 or keys[0][-1]:
+        return False
+    return all(map(_NUMBER.fullmatch, filter(None, cells.row(-1))))
 
 
 def _is_total(row: Row) -> bool:

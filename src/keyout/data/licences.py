@@ -27,17 +27,21 @@ _CREATIVE_COMMONS = re.compile(
 
 def as_records(cells: pl.DataFrame) -> pl.DataFrame:
     """A table of records, in which `license` and the like become `record_license` and so on."""
-    credit = [name for name in cells.columns if heading(name) in _CREDIT]
-    taken = set(cells.columns)
-    return cells.rename({n: f"record_{n}" for n in credit if f"record_{n}" not in taken})
+    cells = cells.rename(lambda name: f"record_{name}" if heading(name) in _CREDIT else name)
+    if heading(RECORD_LICENCE) in map(heading, cells.columns):
+        return cells
+    return cells.with_columns(pl.lit("").alias(RECORD_LICENCE))
+
+
+def is_inaturalist(sheet: Sheet) -> bool:
+    """Whether a table is an export of iNaturalist's observations."""
+    return sheet.has("id", "image_url") and (sheet.has("taxon_id") or sheet.has("observed_on"))
 
 
 def with_records_apart(sheet: Sheet) -> Sheet:
     """An export of iNaturalist's or GBIF's has a row for each record, and licenses only that."""
-    inaturalist = sheet.has("id", "image_url") and (
-        sheet.has("taxon_id") or sheet.has("observed_on")
-    )
-    if inaturalist or sheet.has("gbifID", "datasetKey", "basisOfRecord"):
+    is_export = is_inaturalist(sheet) or sheet.has("gbifID", "datasetKey", "basisOfRecord")
+    if is_export and sheet.has(LICENCE) and not sheet.has(RECORD_LICENCE):
         return replace(sheet, cells=as_records(sheet.cells))
     return sheet
 

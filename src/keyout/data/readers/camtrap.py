@@ -9,7 +9,7 @@ from keyout.data.dataset import Dataset
 from keyout.data.licences import LICENCE
 from keyout.data.names import MAIN_RANKS
 from keyout.data.readers.camtrap_events import EVENT, photos_of_events
-from keyout.data.readers.darwin_core import by_rank
+from keyout.data.readers.darwin_core import VIDEO_OR_SOUND, by_rank, unused_names
 from keyout.data.readers.packages import Package
 from keyout.data.readers.roles import Roles
 from keyout.data.readers.tables import finder_for, from_sheet
@@ -78,6 +78,7 @@ def read_camtrap(package: Package, layout: Layout) -> Dataset:
         deployments, media, seen = (_table(package, described, table) for table in _REQUIRED)
         _check_keys(media, seen)
         moving = media.cells["fileMediatype"].str.contains("^(video|audio)/")
+        moving |= media.cells["filePath"].str.contains(VIDEO_OR_SOUND)
         if moving.all():
             raise KeyoutError(f"{name} lists no photos. Save frames of its videos as photos.")
         photos = replace(media, cells=media.cells.filter(~moving), rows=media.rows.filter(~moving))
@@ -96,6 +97,7 @@ def read_camtrap(package: Package, layout: Layout) -> Dataset:
         *counted(
             name, "photos are of unlisted deployments", photos.cells["filePath"].filter(~placed)
         ),
+        *unused_names(name, cells),
     ]
     kind = pl.col("observationType")
     outside = pl.when(kind.is_in(["blank", "human", "vehicle"])).then(kind)

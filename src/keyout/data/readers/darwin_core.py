@@ -1,6 +1,7 @@
 """Darwin Core Archives, as the TDWG text guide describes them and as GBIF makes them."""
 
 import codecs
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
@@ -16,6 +17,7 @@ from keyout.data.names import MAIN_RANKS
 from keyout.data.readers.packages import Package
 from keyout.data.readers.roles import Roles
 from keyout.data.readers.tables import finder_for, from_sheet
+from keyout.data.readers.unread import VIDEO_SUFFIXES
 from keyout.data.sheets import Sheet, counted
 from keyout.errors import KeyoutError, malformed
 from keyout.files import DARWIN_CORE
@@ -25,7 +27,10 @@ ID = "id"
 _MEDIA = ("Multimedia", "Image")
 _LICENCE_TERMS = (LICENCE, "rights", "UsageTerms", "WebStatement")
 """GBIF's extension has the first, and Audubon Core the others."""
-_VIDEO_OR_SOUND = r"(?i)\.(mp3|wav|m4a|ogg|flac|mp4|mov|avi|webm|mpe?g)([?#].*)?$"
+_SOUND_SUFFIXES = frozenset({".flac", ".m4a", ".mp3", ".ogg", ".wav"})
+_ENDINGS = "|".join(map(re.escape, sorted(VIDEO_SUFFIXES | _SOUND_SUFFIXES)))
+VIDEO_OR_SOUND = f"(?i)({_ENDINGS})([?#].*)?$"
+"""Matches such a path or link, for the media whose type is not given."""
 _CHUNK_ROWS = 10_000
 _BELOW_SPECIES = ("species", "subspecies", "variety", "form", "infraspecific_name", "")
 
@@ -103,14 +108,15 @@ def _check_layout(
         for index, term in terms.items()
         if term != ID
     )
-    if moved or (len(terms) > 1 and lengths.max() == 1 and len(rows) > skipped + 1):
+    unsplit = len(terms) > 1 and (len(header) == 1 or (lengths.max() == 1 and len(rows) > 1))
+    if moved or unsplit:
         raise KeyoutError(
             f"{name} does not have its columns as {DARWIN_CORE} describes them. "
             "Mend one to fit the other, or get the archive again."
         )
     width = max(len(header), max(terms, default=0) + 1)
     if not header:
-        width = max(width, lengths.mode().min() or 0)
+        width = max(width, min(lengths.mode(), default=0))
     for row in (lengths > width).arg_true():
         check_width(name, row + 1, [cell.strip() for cell in rows[row]], width)
 
@@ -140,7 +146,8 @@ def read_archive(package: Package, layout: Layout) -> Dataset:
         media = records.select(ID, identifier=links).explode("identifier")
     cells, notes = _photos(str(package.path), media, records)
     if cells.is_empty():
-        raise KeyoutError(f"{package.path} links to no photos. Download it with multimedia.")
+        problem = f"{package.path} links no record to a photo. Download it with multimedia."
+        raise KeyoutError(" ".join([problem, *notes]))
     sheet = Sheet.of(str(package.path), cells, 1, notes)
     ranks = {rank: rank for rank in MAIN_RANKS if (cells[rank] != "").any()}
     finder = finder_for(package.path, layout, None if layout.photos else package.photo)
@@ -159,7 +166,7 @@ def _photos(
     is_still = (
         _column(linked, "type").str.contains("(?i)^$|still|(^|/)image$")
         & ~_column(linked, "format").str.contains("(?i)^(audio|video|text|application)/")
-        & ~pl.col("image").str.contains(_VIDEO_OR_SOUND)
+        & ~pl.col("image").str.contains(VIDEO_OR_SOUND)
     )
     stills = linked.filter(is_still)
     cells = _joined(stills, records.unique(ID, keep="first"))
@@ -172,7 +179,7 @@ def _photos(
         "records repeat an earlier one's ID": records.filter(~pl.col(ID).is_first_distinct())[ID],
     }
     notes = [note for what, found in left_out.items() for note in counted(name, what, found)]
-    return by_rank(cells), notes
+    return by_rank(cells), notes + unused_names(name, cells)
 
 
 def by_rank(cells: pl.DataFrame) -> pl.DataFrame:
@@ -181,7 +188,7 @@ def by_rank(cells: pl.DataFrame) -> pl.DataFrame:
     A name of a rank in between, such as a suborder, goes nowhere. So does one of no stated rank
     where a `species` column has been left blank, as that is then the source's own verdict.
     """
-    name, rank = _column(cells, "scientificName"), _column(cells, "taxonRank").str.to_lowercase()
+    name, rank = _column(cells, "scientificName"), _rank(cells)
     low = rank.is_in(_BELOW_SPECIES[:-1] if "species" in cells.columns else _BELOW_SPECIES)
     return cells.with_columns(
         pl.when((_column(cells, own) == "") & (low if own == "species" else rank == own))
@@ -189,6 +196,20 @@ def by_rank(cells: pl.DataFrame) -> pl.DataFrame:
         .otherwise(_column(cells, own))
         .alias(own)
         for own in MAIN_RANKS
+    )
+
+
+def unused_names(name: str, cells: pl.DataFrame) -> list[str]:
+    """A note of the names that `by_rank` puts nowhere, as their rank is not a main one."""
+    unused = ~_rank(cells).is_in([*MAIN_RANKS, *_BELOW_SPECIES])
+    names = cells.filter(unused).select(_column(cells, "scientificName")).to_series()
+    what = "names are not of a main rank, so only the ranks above them are used"
+    return counted(name, what, names.unique(maintain_order=True))
+
+
+def _rank(cells: pl.DataFrame) -> pl.Expr:
+    return (
+        _column(cells, "taxonRank").str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
     )
 
 
