@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from keyout.data.licences import is_inaturalist
 from keyout.data.names import LINNAEAN_RANKS, MAIN_RANKS
 from keyout.data.sheets import Sheet, heading
 from keyout.errors import KeyoutError, listing
@@ -60,10 +61,8 @@ class Roles:
             return replace(
                 usual, ranks=rank_columns(sheet, MAIN_RANKS), folder=sheet.find(["Folder"])
             )
-        if sheet.has("id", "image_url") and (sheet.has("taxon_id") or sheet.has("observed_on")):
-            return replace(
-                usual, observation=usual.observation or sheet.find(["id"])
-            )  # iNaturalist
+        if is_inaturalist(sheet):
+            return replace(usual, observation=usual.observation or sheet.find(["id"]))
         return usual
 
     def overridden(self, sheet: Sheet, layout: Layout) -> "Roles":
