@@ -14,7 +14,6 @@ from keyout.data.folds import plain_folds
 from keyout.data.sources import Source
 from keyout.data.taxonomy import Taxonomy
 from keyout.encoders import dinov2
-from keyout.encoders.backbones import load_backbone
 from keyout.encoders.checkpoints import fetch
 from keyout.encoders.embed import embed_all
 from keyout.encoders.encoder import Encoder, EncoderRequest
@@ -63,7 +62,7 @@ def patches(data: Path) -> None:
     def compiled(kept: dict[int, float]) -> Encoder:
         checkpoint = fetch(request.backbone)
         with patch.object(dinov2, "KEPT_PATCHES", kept):
-            return compile_encoder(load_backbone(checkpoint, request), checkpoint, request)
+            return compile_encoder(checkpoint, request)
 
     def measure(name: str, encoder: Encoder, cost: float) -> list[object]:
         found = (held_out(encoder, sources, photos["species"]) for sources in views)

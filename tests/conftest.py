@@ -32,6 +32,7 @@ RANKS = ("family", "genus", "species")
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KEYOUT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("KEYOUT_STATE", str(tmp_path_factory.mktemp("state")))
         yield
 
 

@@ -2,7 +2,7 @@
 
 Heads and the decision are functions of the array API standard. Given NumPy arrays they compute,
 which is what cross-validation needs. Given ndonnx's symbolic arrays they record an ONNX graph,
-which is what the model file keeps.
+which is what the model file keeps. DINOv2 and the losses also take PyTorch's tensors.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = Any
-"""A NumPy or an ndonnx array."""
+"""An array of NumPy, ndonnx or PyTorch."""
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
@@ -27,7 +27,11 @@ NEVER = -1e4
 
 def namespace(x: Array) -> Any:
     """The library that `x` belongs to."""
-    return x.__array_namespace__()
+    if hasattr(x, "__array_namespace__"):
+        return x.__array_namespace__()
+    from array_api_compat import torch  # PyTorch's own functions depart from the standard
+
+    return torch
 
 
 def weights(like: Array, values: Floats, *, half: bool = False) -> Array:
@@ -39,12 +43,11 @@ def weights(like: Array, values: Floats, *, half: bool = False) -> Array:
 
 def dot(a: Array, b: Array) -> Array:
     """`a @ b`. ndonnx's own operator wraps each product in a branch, which is slow to record."""
-    xp = namespace(a)
-    if xp is np:
+    if not hasattr(a, "unwrap_spox"):
         return a @ b
     from spox.opset.ai.onnx import v21
 
-    return xp.asarray(v21.matmul(a.unwrap_spox(), b.unwrap_spox()))
+    return namespace(a).asarray(v21.matmul(a.unwrap_spox(), b.unwrap_spox()))
 
 
 def take(x: Array, columns: Ints) -> Array:

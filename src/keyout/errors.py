@@ -38,7 +38,7 @@ def malformed(name: object, kind: str) -> Iterator[None]:
     """Turn whatever a parser raises into a message about the file."""
     try:
         yield
-    except (KeyoutError, KeyboardInterrupt, SystemExit):
+    except (KeyoutError, KeyboardInterrupt, MemoryError, SystemExit):
         raise
     except BaseException as error:  # each library fails in its own way, those in Rust by a panic
         raise KeyoutError(

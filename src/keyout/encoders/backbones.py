@@ -1,20 +1,21 @@
 """Any timm, transformers or open_clip model as one kind of network: bytes in, an embedding out."""
 
 from collections.abc import Sequence
+from dataclasses import is_dataclass
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from keyout.encoders.checkpoints import Checkpoint, fetch
-from keyout.encoders.dinov2 import AttentionReader, SceneReader, SubjectReader
+from keyout.encoders.checkpoints import IMAGENET, Checkpoint, fetch
+from keyout.encoders.dinov2_weights import load_readout
 from keyout.encoders.encoder import Encoder, EncoderRequest
+from keyout.encoders.layers import by_channel, mirrored, normalise, standardise
 from keyout.encoders.scratch import SCRATCH_SIZE, untrained
 from keyout.errors import KeyoutError, first_line
 from keyout.options import FROM_SCRATCH
-
-_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Backbone(nn.Module):
@@ -28,33 +29,51 @@ class Backbone(nn.Module):
     ) -> None:
         super().__init__()
         self.network, self.size = network, size
-        self.register_buffer("mean", 255 * torch.tensor(mean).view(1, -1, 1, 1))
-        self.register_buffer("spread", 255 * torch.tensor(spread).view(1, -1, 1, 1))
+        self.register_buffer("mean", torch.from_numpy(by_channel(mean)))
+        self.register_buffer("spread", torch.from_numpy(by_channel(spread)))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        scaled = (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.spread
-        return nn.functional.normalize(self.network(scaled), dim=1)
+        return normalise(self.network(standardise(pixels, self.mean, self.spread)))
 
 
 class Mirrored(nn.Module):
-    """Averages over a photo and its mirror image, so that which way an animal faces is lost."""
+    """A backbone that averages over a photo and its mirror image."""
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self.backbone = backbone
 
     def forward(self, pixels: Tensor) -> Tensor:
-        both = self.backbone(torch.cat([pixels, pixels.flip(2)]))
-        return nn.functional.normalize(both.unflatten(0, (2, -1)).sum(dim=0), dim=1)
+        return mirrored(self.backbone, pixels)
+
+
+class Trainable(nn.Module):
+    """A network that is written as dataclasses of arrays, with those as PyTorch's parameters."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self._kind, self._fields = type(layer), list(vars(layer))
+        for name, value in vars(layer).items():
+            if isinstance(value, np.ndarray):
+                value = nn.Parameter(torch.from_numpy(value))
+            elif isinstance(value, tuple):
+                value = nn.ModuleList(map(Trainable, value))
+            elif is_dataclass(value):
+                value = Trainable(value)
+            setattr(self, name, value)
+
+    def forward(self, *inputs: Any, **options: Any) -> Any:
+        layer = self._kind(**{name: getattr(self, name) for name in self._fields})
+        return layer(*inputs, **options)
 
 
 def load_backbone(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
     """The network, for photos of the size that is asked for or else of its own usual size."""
     if checkpoint.name in FROM_SCRATCH:
         size = request.size or SCRATCH_SIZE
-        return Backbone(untrained(checkpoint.name, size), size, *_IMAGENET).eval()
+        return Backbone(untrained(checkpoint.name, size), size, *IMAGENET).eval()
     load = {"timm": _from_timm, "transformers": _from_transformers, "open_clip": _from_open_clip}
-    loader = load[checkpoint.library]
+    loader = _from_dinov2 if checkpoint.is_dinov2 else load[checkpoint.library]
     try:
         backbone = loader(checkpoint, request).eval()
         with torch.no_grad():
@@ -97,6 +116,11 @@ def with_weights(backbone: Backbone, weights: bytes) -> Backbone:
     return backbone
 
 
+def _from_dinov2(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
+    network, size = load_readout(checkpoint, request)
+    return Backbone(Trainable(network), size, *checkpoint.pixel_statistics)
+
+
 def _from_open_clip(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
     tower = checkpoint.open_clip_model(request.size).visual
     usual = tower.preprocess_cfg
@@ -118,14 +142,7 @@ def _from_timm(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
 def _from_transformers(checkpoint: Checkpoint, request: EncoderRequest) -> Backbone:
     size = request.size
     model, untrained_weights = checkpoint.transformers_model()
-    processor = checkpoint.settings("preprocessor_config.json")
-    scale = processor.get("image_mean", _IMAGENET[0]), processor.get("image_std", _IMAGENET[1])
-    if model.config.model_type in ("dinov2", "dinov2_with_registers"):
-        patch = model.config.patch_size
-        readers = {"subject": SubjectReader, "scene": SceneReader, "attention": AttentionReader}
-        reader = readers[request.readout]
-        size = patch * (round(size / patch) if size else reader.USUAL_PATCHES)
-        return Backbone(reader(model.eval(), size), size, *scale)
+    scale = checkpoint.pixel_statistics
     tower = getattr(model, "vision_model", model)
     usual = getattr(tower.config, "image_size", 224)
     trained_pooler = not any("pooler" in key for key in untrained_weights)

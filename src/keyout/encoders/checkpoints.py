@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,15 @@ from keyout.options import FROM_SCRATCH
 _OPEN_CLIP = "open_clip_config.json"
 _SETTINGS = ["config.json", "preprocessor_config.json", "README.md", _OPEN_CLIP]
 _TOKENISER = ["tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt", "*.model"]
+_PINNED = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    "facebook/dinov2-large": "47b73eefe95e8d44ec3623f8890bd894b6ea2d6c",
+    "facebook/dinov2-with-registers-small": "0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
+}
+"""The commits that the benchmarks were measured on, so that a change on the hub changes nothing."""
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""The mean and spread of each channel that most networks were trained with."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,23 @@ class Checkpoint:
             f"The backbone {self.name} lacks config.json or model.safetensors. "
             "Give a timm, transformers or open_clip model saved as safetensors."
         )
+
+    @property
+    def is_dinov2(self) -> bool:
+        """Whether `dinov2.py` computes it. The giant model has another kind of MLP."""
+        config = {} if self.name in FROM_SCRATCH else self.settings("config.json")
+        return (
+            config.get("model_type") in ("dinov2", "dinov2_with_registers")
+            and config.get("hidden_act", "gelu") == "gelu"
+            and not config.get("use_swiglu_ffn")
+            and self.library == "transformers"
+        )
+
+    @property
+    def pixel_statistics(self) -> tuple[Sequence[float], Sequence[float]]:
+        """The mean and spread of each channel, from 0 to 1, that a transformers model expects."""
+        processor = self.settings("preprocessor_config.json")
+        return processor.get("image_mean", IMAGENET[0]), processor.get("image_std", IMAGENET[1])
 
     @property
     def licence(self) -> str:
@@ -93,9 +120,10 @@ def fetch(name: str, revision: str = "", *, text: bool = False) -> Checkpoint:
     from huggingface_hub import snapshot_download
 
     repository = name.removeprefix("hf-hub:") if "/" in name else _timm_repository(name)
+    commit = revision or _PINNED.get(repository)
 
     def download(wanted: list[str]) -> Path:
-        return Path(snapshot_download(repository, revision=revision or None, allow_patterns=wanted))
+        return Path(snapshot_download(repository, revision=commit, allow_patterns=wanted))
 
     try:
         folder = download([*_SETTINGS, "model*.safetensors*", *(_TOKENISER if text else [])])

@@ -4,78 +4,173 @@ The usual embedding is the class token after the last block. What the class toke
 the patches in the last two blocks, and how much that varies over the subject, separates look-alike
 species better. It is cheaper too: the last block needs one query and no MLP, and the two blocks
 before it need only the patches that the class token attends to. docs/method.md has the figures.
+
+It is written in the array API: on ndonnx's arrays it records a graph, and `backbones.Trainable`
+runs it in PyTorch. The fields' names are those of a fine-tuned model's stored weights.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import ClassVar
 
-import torch
-from torch import Tensor, nn
+from keyout.arrays import Array, dot, namespace
+from keyout.encoders.layers import (
+    LayerNorm,
+    Linear,
+    PatchEmbedding,
+    constant,
+    gelu,
+    largest,
+    normalise,
+    softmax,
+    take_tokens,
+)
 
 KEPT_PATCHES = {-3: 0.6, -2: 0.35}
 """For a block, counted from the end: the share of all patches that goes on past its attention."""
 
 
-class _Dinov2(nn.Module):
-    """The network for one size. Subclasses map pixels [batch, 3, size, size] to embeddings."""
+@dataclass(frozen=True)
+class Mlp:
+    """The second half of a block."""
 
-    USUAL_PATCHES: int
+    fc1: Linear
+    fc2: Linear
+
+    def __call__(self, x: Array) -> Array:
+        return self.fc2(gelu(self.fc1(x)))
+
+
+@dataclass(frozen=True)
+class Block:
+    """One transformer block, with its constant factors folded into the weights."""
+
+    norm1: LayerNorm
+    norm2: LayerNorm
+    mlp: Mlp
+    query: Linear
+    key: Linear
+    value: Linear
+    output: Linear
+    heads: int
+
+    def __call__(
+        self, x: Array, prune: Callable[[Array], Array] | None = None, last: bool = False
+    ) -> tuple[Array, Array, Array]:
+        """The tokens after this block, of those that `prune` picks; its attention; its values.
+
+        The `last` block is asked for the class token's attention alone, and leaves the tokens be.
+        """
+        attention, values = self._attend(x, last)
+        if last:
+            return x, attention, values
+        gathered = _gather(attention, values)
+        if prune:
+            kept = prune(attention)
+            x, gathered = take_tokens(x, kept), take_tokens(gathered, kept)
+        x = x + self.output(gathered)
+        return x + self.mlp(self.norm2(x)), attention, values
+
+    def _attend(self, x: Array, last: bool) -> tuple[Array, Array]:
+        """Attention [batch, heads, queries, tokens] and values [batch, heads, tokens, any]."""
+        x = self.norm1(x)
+        query = self._by_head(self.query(x[:, :1, :] if last else x), (0, 2, 1, 3))
+        key = self._by_head(self.key(x), (0, 2, 3, 1))
+        return softmax(dot(query, key)), self._by_head(self.value(x), (0, 2, 1, 3))
+
+    def _by_head(self, x: Array, order: tuple[int, ...]) -> Array:
+        xp = namespace(x)
+        return xp.permute_dims(xp.reshape(x, (*x.shape[:2], self.heads, -1)), order)
+
+
+@dataclass(frozen=True)
+class Dinov2:
+    """The network for one grid of patches. It takes standardised pixels [batch, 3, height, width].
+
+    Attributes:
+        tokens: [1, leading, hidden], the class token and any registers.
+        positions: [1, patches, hidden]
+    """
+
+    patches: PatchEmbedding
+    tokens: Array
+    positions: Array
+    blocks: Sequence[Block]
+    norm: LayerNorm
+
+    @property
+    def leading(self) -> int:
+        """How many tokens come before the patches."""
+        return self.tokens.shape[1]
+
+    def tokenise(self, pixels: Array) -> Array:
+        """[batch, tokens, hidden]"""
+        xp = namespace(pixels)
+        patches = self.patches(pixels) + constant(pixels, self.positions)
+        shape = pixels.shape[0], *self.tokens.shape[1:]
+        return xp.concat([xp.broadcast_to(constant(pixels, self.tokens), shape), patches], axis=1)
+
+    def hidden_states(self, pixels: Array) -> Iterator[Array]:
+        """[batch, tokens, hidden] after each block in turn. A block runs only when asked for."""
+        x = self.tokenise(pixels)
+        for block in self.blocks:
+            x = block(x)[0]
+            yield x
+
+    def patch_tokens(self, pixels: Array, blocks: Sequence[int]) -> list[Array]:
+        """[batch, patches, hidden] after each of `blocks`, counted from 1, and the final norm."""
+        states = dict(zip(range(1, max(blocks) + 1), self.hidden_states(pixels), strict=False))
+        return [self.norm(states[block][:, self.leading :, :]) for block in blocks]
+
+
+class Readout(Dinov2):
+    """A way to make embeddings [batch, width] of the network's work."""
+
+    USUAL_PATCHES: ClassVar[int]
     """The patches along each side, unless another size is asked for."""
 
-    def __init__(self, model: Any, size: int) -> None:
-        super().__init__()
-        embeddings = model.embeddings
-        self.patches = embeddings.patch_embeddings.projection
-        self.count = (size // model.config.patch_size) ** 2
-        with torch.no_grad():  # a blank image yields the class token and every position, resized
-            fixed = embeddings(torch.zeros(1, 3, size, size))
-        self.leading = fixed.shape[1] - self.count  # the class token, and any registers
-        self.tokens = nn.Parameter(fixed[:, : self.leading].clone())
-        self.positions = nn.Parameter(fixed[:, self.leading :] - self.patches.bias.detach())
-        heads = model.config.num_attention_heads
-        self.blocks: Any = nn.ModuleList(Block(layer, heads) for layer in model.encoder.layer)
-        self.norm = model.layernorm
+    def __call__(self, pixels: Array) -> Array:
+        raise NotImplementedError
 
-    def tokenise(self, pixels: Tensor) -> Tensor:
-        """[batch, tokens, hidden]"""
-        patches = self.patches(pixels).flatten(2).transpose(1, 2) + self.positions
-        return torch.cat([self.tokens.expand(len(pixels), -1, -1), patches], dim=1)
+    def _class_attention(self, attention: Array) -> Array:
+        """[batch, patches]: how much the class token attends to each, over all heads."""
+        return namespace(attention).sum(attention[:, :, 0, self.leading :], axis=1)
 
 
-class SceneReader(_Dinov2):
+class SceneReadout(Readout):
     """For tags, which may be small and anywhere: the class token, the patches' mean and peak."""
 
     USUAL_PATCHES = 22
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        x = self.tokenise(pixels)
-        for block in self.blocks:
-            x = block(x)[0]
+    def __call__(self, pixels: Array) -> Array:
+        xp = namespace(pixels)
+        *_, x = self.hidden_states(pixels)
         x = self.norm(x)
-        patches = x[:, self.leading :]
+        patches = x[:, self.leading :, :]
+        mean, peak = xp.mean(patches, axis=1), xp.max(patches, axis=1)
         # The factors give the three parts about the same spread from photo to photo.
-        return torch.cat([x[:, 0], 2 * patches.mean(dim=1), 1.5 * patches.amax(dim=1)], dim=1)
+        return xp.concat([x[:, 0, :], 2 * mean, 1.5 * peak], axis=1)
 
 
-class AttentionReader(_Dinov2):
+class AttentionReadout(Readout):
     """For finding the specimen: how much the class token attends to each patch, row by row."""
 
     USUAL_PATCHES = 16
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def __call__(self, pixels: Array) -> Array:
         x = self.tokenise(pixels)
         for block in self.blocks:
             x, attention, _ = block(x, last=block is self.blocks[-1])
-        return attention[:, :, 0, self.leading :].sum(dim=1)
+        return self._class_attention(attention)
 
 
-class SubjectReader(_Dinov2):
+class SubjectReadout(Readout):
     """For one specimen: what the class token gathers in the last two blocks."""
 
     USUAL_PATCHES = 13
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def __call__(self, pixels: Array) -> Array:
         x = self.tokenise(pixels)
         parts = []
         for index, block in enumerate(self.blocks, start=-len(self.blocks)):
@@ -83,82 +178,40 @@ class SubjectReader(_Dinov2):
             prune = partial(self._most_attended, share=share) if share else None
             x, attention, values = block(x, prune, last=index == -1)
             if index >= -2:
-                parts += [
-                    _gather(attention[:, :, :1], values)[:, 0],
-                    self._variety(attention, values),
-                ]
-        return torch.cat([nn.functional.normalize(part, dim=1) for part in parts], dim=1)
+                attention = attention[:, :, :1, :]
+                parts += [_gather(attention, values)[:, 0, :], self._variety(attention, values)]
+        return namespace(x).concat([normalise(part) for part in parts], axis=1)
 
-    def _variety(self, attention: Tensor, values: Tensor) -> Tensor:
+    def _variety(self, attention: Array, values: Array) -> Array:
         """How much each value varies over the subject, as a logarithm about its mean."""
-        share = attention[:, :, :1, self.leading :].sqrt()  # wider than the few spots it rests on
-        share, values = share / share.sum(dim=3, keepdim=True), values[:, :, self.leading :]
-        deviations = values - share @ values
-        variance = (share @ (deviations * deviations)).flatten(1).clamp(min=1e-6).log()
-        return variance - variance.mean(dim=1, keepdim=True)
+        xp = namespace(values)
+        share = xp.sqrt(attention[..., self.leading :])  # wider than the few spots it rests on
+        share = share / xp.sum(share, axis=3, keepdims=True)
+        values = values[:, :, self.leading :, :]
+        deviations = values - dot(share, values)
+        variance = xp.reshape(dot(share, deviations * deviations), (values.shape[0], -1))
+        variety = xp.log(xp.clip(variance, min=1e-6))
+        return variety - xp.mean(variety, axis=1, keepdims=True)
 
-    def _most_attended(self, attention: Tensor, share: float) -> Tensor:
-        count = round(share * self.count)
-        patches = attention[:, :, 0, self.leading :].sum(dim=1).topk(count).indices + self.leading
-        leading = torch.arange(self.leading, device=patches.device).expand(len(patches), -1)
-        return torch.cat([leading, patches], dim=1)[:, :, None]
-
-
-class Block(nn.Module):
-    """One transformer block, with its constant factors folded into the weights."""
-
-    def __init__(self, layer: Any, heads: int) -> None:
-        super().__init__()
-        query, key, value, output = _linear_parts(layer.attention)
-        self.heads = heads
-        self.norm1, self.norm2, self.mlp = layer.norm1, layer.norm2, layer.mlp
-        self.query = _scaled(query, torch.tensor((query.out_features // heads) ** -0.5))
-        self.key, self.value = key, value
-        self.output = _scaled(output, layer.layer_scale1.lambda1)
-        _scaled(_linear_parts(self.mlp)[-1], layer.layer_scale2.lambda1)
-
-    def forward(
-        self, x: Tensor, prune: Callable[[Tensor], Tensor] | None = None, last: bool = False
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The tokens after this block, of those that `prune` picks; its attention; its values.
-
-        The `last` block is asked for the class token's attention alone, and leaves the tokens be.
-        """
-        attention, values = self._attend(x, 1 if last else x.shape[1])
-        if last:
-            return x, attention, values
-        gathered = _gather(attention, values)
-        if prune:
-            kept = prune(attention).expand(-1, -1, x.shape[2])
-            x, gathered = x.gather(1, kept), gathered.gather(1, kept)
-        x = x + self.output(gathered)
-        return x + self.mlp(self.norm2(x)), attention, values
-
-    def _attend(self, x: Tensor, queries: int) -> tuple[Tensor, Tensor]:
-        """Attention [batch, heads, queries, tokens] and values [batch, heads, tokens, any]."""
-        x = self.norm1(x)
-        asking = x if queries == x.shape[1] else x[:, :queries]
-        query, key, value = (
-            part.unflatten(2, (self.heads, -1))
-            for part in (self.query(asking), self.key(x), self.value(x))
-        )
-        attention = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1)).softmax(dim=-1)
-        return attention, value.transpose(1, 2)
+    def _most_attended(self, attention: Array, share: float) -> Array:
+        """[batch, kept]: the leading tokens, and the patches that the class token attends to."""
+        xp = namespace(attention)
+        count = round(share * self.positions.shape[1])
+        patches = largest(self._class_attention(attention), count) + self.leading
+        leading = xp.arange(self.leading, device=patches.device)
+        leading = xp.broadcast_to(leading, (patches.shape[0], self.leading))
+        return xp.concat([leading, patches], axis=1)
 
 
-def _gather(attention: Tensor, values: Tensor) -> Tensor:
+READOUTS: dict[str, type[Readout]] = {
+    "subject": SubjectReadout,
+    "scene": SceneReadout,
+    "attention": AttentionReadout,
+}
+
+
+def _gather(attention: Array, values: Array) -> Array:
     """[batch, queries, hidden]"""
-    return (attention @ values).transpose(1, 2).flatten(2)
-
-
-def _linear_parts(module: nn.Module) -> list[nn.Linear]:
-    """By order, which has outlasted several renamings in transformers."""
-    return [part for part in module.modules() if isinstance(part, nn.Linear)]
-
-
-@torch.no_grad()
-def _scaled(linear: nn.Linear, factor: Tensor) -> nn.Linear:
-    linear.weight.mul_(factor[..., None])
-    if linear.bias is not None:
-        linear.bias.mul_(factor)
-    return linear
+    xp = namespace(values)
+    by_query = xp.permute_dims(dot(attention, values), (0, 2, 1, 3))
+    return xp.reshape(by_query, (*by_query.shape[:2], -1))

@@ -1,25 +1,22 @@
 """Compile a backbone to an ONNX graph that runs without PyTorch."""
 
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
+import ndonnx
 import numpy as np
 import onnx
-import torch
 
-from keyout.arrays import unit
+from keyout.arrays import Array, Floats, Ints, unit
 from keyout.data.synthetic import probe_photos
-from keyout.encoders.backbones import Backbone, Mirrored
 from keyout.encoders.checkpoints import Checkpoint
+from keyout.encoders.dinov2_weights import load_readout, with_tuned
 from keyout.encoders.encoder import Encoder, EncoderRequest, EncoderSpec
+from keyout.encoders.layers import by_channel, mirrored, normalise, standardise
 from keyout.encoders.quantise import quantise
 from keyout.progress import say
 from keyout.runtime import Session
 
-_EXPORTED = "keyout_output"
 _FAITHFUL = 0.7
 """The least mean cosine, about their centre, between int8 and exact embeddings of the probes.
 
@@ -28,30 +25,26 @@ Flat drawings are the hardest case: a network that scores 0.87 on them scores 0.
 
 
 def compile_encoder(
-    backbone: Backbone, checkpoint: Checkpoint, request: EncoderRequest, weights: bytes = b""
+    checkpoint: Checkpoint, request: EncoderRequest, weights: bytes = b""
 ) -> Encoder:
-    """The graph of `backbone`, in int8 if that was asked for and the network can bear it.
+    """The backbone's graph, in int8 if that was asked for and the network can bear it.
 
     `weights` are what fine-tuning changed in it, if anything.
     """
-    probes = np.stack([np.asarray(photo) for photo in probe_photos(backbone.size)])
-    network = Mirrored(backbone).eval() if request.mirror else backbone
-    with torch.no_grad():
-        exact = network(torch.from_numpy(probes)).numpy()
-    with _hushed():
-        model = _export(network, torch.from_numpy(probes[:1]))
+    build = _record_dinov2 if checkpoint.is_dinov2 else _export_from_torch
+    model, size = build(checkpoint, request, weights)
+    probes = np.stack([np.asarray(photo) for photo in probe_photos(size)])
+    exact = _embeddings(model.SerializeToString(), probes)
     graph = quantise(model, probes) if request.precision == "int8" else None
     if graph is not None:
-        session = Session(graph)
-        rough = np.concatenate([session({"pixels": p[None]})["embedding"] for p in probes])
-        centre = exact.mean(axis=0)
+        rough, centre = _embeddings(graph, probes), exact.mean(axis=0)
         if np.sum(unit(rough - centre) * unit(exact - centre), axis=1).mean() < _FAITHFUL:
             say(f"{checkpoint.name} loses too much in int8, so it will run in fp32.")
             graph = None
     spec = EncoderSpec(
         backbone=checkpoint.name,
         revision=checkpoint.revision,
-        size=backbone.size,
+        size=size,
         width=exact.shape[1],
         readout=request.readout,
         precision="int8" if graph else "fp32",
@@ -63,41 +56,49 @@ def compile_encoder(
     return Encoder(spec, graph or model.SerializeToString(), weights, request.folder)
 
 
-def _export(backbone: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
-    program = torch.onnx.export(
-        backbone,
-        (example,),
-        input_names=["pixels"],
-        output_names=[_EXPORTED],
-        opset_version=20,
-        dynamo=True,
-        verbose=False,
-    )
-    assert program is not None
-    model = program.model_proto
+def record(
+    network: Callable[[Array], dict[str, Array]], height: int, width: int
+) -> onnx.ModelProto:
+    """The graph of a function from `pixels`, bytes [1, height, width, 3], to named arrays."""
+    pixels = ndonnx.argument(shape=(1, height, width, 3), dtype=ndonnx.uint8)
+    model = ndonnx.build({"pixels": pixels}, network(pixels))
     graph = model.graph
-    del graph.value_info[:]
-    # The exporter may have called a value of its own "embedding", after the operator that made it.
-    names = {"embedding": "looked_up", _EXPORTED: "embedding"}
-    for node in graph.node:
-        for ends in (node.input, node.output):
-            ends[:] = [names.get(name, name) for name in ends]
-    values: list[Any] = [*graph.initializer, *graph.output]
-    for value in values:
-        value.name = names.get(value.name, value.name)
-    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
-    for part in parts:
-        part.ClearField("metadata_props")  # stack traces, with this user's paths in them
+    # `quantise` looks for weights among the initializers, as every other exporter puts them there.
+    for index, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            node.attribute[0].t.name = node.output[0]
+            graph.initializer.append(node.attribute[0].t)
+            del graph.node[index]
     return model
 
 
-@contextmanager
-def _hushed() -> Iterator[None]:
-    """The exporter gives advice that is meant for us, not for the user."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(before)
+def _record_dinov2(
+    checkpoint: Checkpoint, request: EncoderRequest, weights: bytes
+) -> tuple[onnx.ModelProto, int]:
+    network, size = load_readout(checkpoint, request)
+    if weights:
+        network = with_tuned(network, weights)
+    mean, spread = map(by_channel, checkpoint.pixel_statistics)
+
+    def embed(pixels: Array) -> Array:
+        return normalise(network(standardise(pixels, mean, spread)))
+
+    whole = partial(mirrored, embed) if request.mirror else embed
+    return record(lambda pixels: {"embedding": whole(pixels)}, size, size), size
+
+
+def _export_from_torch(
+    checkpoint: Checkpoint, request: EncoderRequest, weights: bytes
+) -> tuple[onnx.ModelProto, int]:
+    from keyout.encoders.backbones import load_backbone, with_weights
+    from keyout.encoders.torch_export import export
+
+    backbone = load_backbone(checkpoint, request)
+    if weights:
+        backbone = with_weights(backbone, weights)
+    return export(backbone, request.mirror), backbone.size
+
+
+def _embeddings(graph: bytes, probes: Ints) -> Floats:
+    session = Session(graph)
+    return np.concatenate([session({"pixels": probe[None]})["embedding"] for probe in probes])

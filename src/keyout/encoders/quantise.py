@@ -133,9 +133,10 @@ class _Graph:
 
 def _peaks(model: onnx.ModelProto, names: list[str], probes: Ints) -> dict[str, Floats]:
     """The greatest size of each channel, for those of the values that eight bits can hold."""
+    outputs = len(model.graph.output)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = Session(model.SerializeToString())
-    del model.graph.output[1:]
+    del model.graph.output[outputs:]
     peaks: dict[str, Floats] = {}
     for number, probe in enumerate(probes):
         values = session({"pixels": probe[None]})

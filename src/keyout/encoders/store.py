@@ -1,4 +1,4 @@
-"""Compile each backbone once and keep it, so that later runs need neither PyTorch nor a network."""
+"""Compile each backbone once and keep it, so that later runs need no download and start at once."""
 
 import json
 import zipfile
@@ -12,7 +12,7 @@ from keyout.errors import KeyoutError
 from keyout.files import replacing
 from keyout.progress import say
 
-_RECIPE = 3
+_RECIPE = 4
 """Raise it when a change to the code makes the same backbone compile to another graph."""
 
 
@@ -27,13 +27,11 @@ def get_encoder(request: EncoderRequest) -> Encoder:
         )
 
     say(f"Preparing {name}. This happens once.")
-    from keyout.encoders.backbones import load_backbone
     from keyout.encoders.checkpoints import fetch
     from keyout.encoders.graphs import compile_encoder
 
     trim_folders()
-    checkpoint = fetch(name)
-    encoder = compile_encoder(load_backbone(checkpoint, request), checkpoint, request)
+    encoder = compile_encoder(fetch(name), request)
     try:
         with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
             archive.writestr("spec.json", json.dumps(asdict(encoder.spec)))

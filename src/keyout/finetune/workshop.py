@@ -7,7 +7,7 @@ from typing import Self
 
 from keyout.arrays import Floats
 from keyout.data.sources import Source
-from keyout.encoders.backbones import load_backbone, with_weights
+from keyout.encoders.backbones import load_backbone
 from keyout.encoders.cache import cache_folder, cache_key, remove, trim_folders
 from keyout.encoders.checkpoints import fetch
 from keyout.encoders.encoder import Encoder, EncoderRequest
@@ -49,9 +49,7 @@ class Network:
 
     def compile(self) -> Encoder:
         """The encoder that runs it."""
-        checkpoint = fetch(self.request.backbone)
-        backbone = with_weights(load_backbone(checkpoint, self.request), self.weights)
-        return compile_encoder(backbone, checkpoint, self.request, self.weights)
+        return compile_encoder(fetch(self.request.backbone), self.request, self.weights)
 
 
 class Workshop:
