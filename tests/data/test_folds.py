@@ -1,12 +1,8 @@
-from datetime import datetime
-
 import numpy as np
 import pytest
 
-from keyout.data.dataset import Dataset, make_index
 from keyout.data.folds import open_folds
-from keyout.data.groups import find_copies, group_photos
-from keyout.data.photos import Capture
+from keyout.data.likeness import find_copies
 from keyout.data.taxonomy import Taxonomy
 from tests.embeddings import World
 
@@ -49,12 +45,3 @@ def test_copies_are_found_among_more_photos_than_one_window_holds():
     copies = find_copies(vectors, sketches)
     assert np.array_equal(copies[-50:], copies[:50])
     assert len(set(copies)) == 9000 - 50
-
-
-def test_the_camera_and_day_group_photos_when_no_column_does():
-    shots = [("A", 1, 9), ("A", 1, 17), ("A", 2, 9), ("B", 1, 9)]
-    captures = [Capture(camera, datetime(2024, 5, day, hour)) for camera, day, hour in shots]
-    dataset = Dataset([""] * 6, make_index([""] * 6, ""))
-    grouping = group_photos(dataset, [*captures, Capture(), Capture()], np.arange(6))
-    assert grouping.groups.tolist() == [0, 0, 1, 2, 3, 4]
-    assert grouping.description == "Folds keep together each camera and day."

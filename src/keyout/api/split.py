@@ -4,14 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from keyout.arrays import Ints
+from keyout.data.captures import captures_of
 from keyout.data.dividing import divide
-from keyout.data.groups import find_copies
 from keyout.data.labelling import read_labelled
 from keyout.data.labels import read_labels
+from keyout.data.likeness import Looks
 from keyout.data.photos import Capture
 from keyout.data.readers import Inputs, flatten
 from keyout.data.readers.paths import is_there
@@ -57,15 +56,15 @@ def split(
     labels = read_labels(dataset, layout, training)
     for note in (*dataset.notes, *labels.describe()):
         say(note)
-    copies: Ints = np.arange(len(dataset))
-    captures = [Capture()] * len(dataset)
+    looks, exif = None, [Capture()] * len(dataset)
     if not splitting.quick and any(map(is_there, dataset.sources)):
         encoders = [get_encoder(request) for request in encoder_requests(training, Method(), 0)]
         photos = embed_all(encoders, dataset.sources, Running())
-        copies, captures = find_copies(photos.vectors, photos.sketches), photos.captures
+        looks, exif = Looks(photos.vectors, photos.sketches), photos.captures
     else:
-        say("The photos were not looked at, so near-duplicates may end up in different splits.")
-    tables, mappings = divide(dataset, labels, captures, copies, splitting, folder)
+        say("The photos were not looked at, so bursts and copies may end up in different splits.")
+    captures = captures_of(dataset, exif, layout.dates)
+    tables, mappings = divide(dataset, labels, captures, looks, splitting, folder)
     if output:
         for name, table in tables.items():
             write_table(table, claimed[FILES[name]])

@@ -12,8 +12,10 @@ from keyout.assess.metrics import places
 from keyout.assess.open_set import OpenSet
 from keyout.assess.traits import flag_figures, number_figures
 from keyout.assess.truth import Truth, read_truth
+from keyout.data.captures import captures_of
 from keyout.data.dataset import Dataset
-from keyout.data.groups import Grouping, find_copies, group_photos
+from keyout.data.groups import Grouping, group_photos
+from keyout.data.likeness import Looks
 from keyout.data.taxonomy import BLANK
 from keyout.decide.answer import Dials
 from keyout.decide.trials import LONE_PHOTOS, USUAL
@@ -93,10 +95,11 @@ def judge(
             else f"No photo could be read. {dataset.where(0)}: {every.problems[0]}."
         )
     units, verdicts, marks = zip(*found, strict=True)
+    captures = captures_of(dataset, every.captures, dates)
     return Judged(
         dataset=dataset,
         truth=truth,
-        grouping=group_photos(dataset, every.captures, find_copies(every.vectors, every.sketches)),
+        grouping=group_photos(dataset, captures, Looks(every.vectors, every.sketches)),
         units=end_to_end(units),
         verdicts=[end_to_end(own) for own in zip(*verdicts, strict=True)],
         marks=[end_to_end(own) for own in zip(*marks, strict=True)],

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from keyout.arrays import Ints
 from keyout.data.dataset import Dataset
 from keyout.data.groups import group_photos
 from keyout.data.labels import Labels
+from keyout.data.likeness import Looks
 from keyout.data.listing import as_table
 from keyout.data.photos import Capture
 from keyout.data.sheets import heading
@@ -24,17 +24,17 @@ def divide(
     dataset: Dataset,
     labels: Labels,
     captures: Sequence[Capture],
-    copies: Ints,
+    looks: Looks | None,
     splitting: Splitting,
     folder: Path,
 ) -> tuple[dict[str, pl.DataFrame], dict[str, dict[str, int]]]:
     """The three splits and the dropped rows, with paths from `folder`; and each rank's codes."""
-    grouping = group_photos(dataset, captures, copies)
+    grouping = group_photos(dataset, captures, looks, splitting.traits)
     say(grouping.description.replace("Folds", "Splits"))
     ranks, reasons = labels.by_rank(), np.full(len(dataset), "", object)
     if rank := _stratifying_rank(list(ranks), splitting.stratify):
         names, classes = ranks[rank]
-        pairs = np.unique(np.column_stack([classes, grouping.groups]), axis=0)
+        pairs = np.unique(np.column_stack([classes, grouping.specimens]), axis=0)
         witnesses = np.bincount(pairs[:, 0] + 1, minlength=len(names) + 1)[classes + 1]
         reasons[witnesses < splitting.fewest] = f"the {rank} has under {splitting.fewest} specimens"
         reasons[classes == BLANK] = f"no {rank}"

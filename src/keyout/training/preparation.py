@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 
 from keyout.arrays import Ints, unit
+from keyout.data.captures import captures_of
 from keyout.data.context import ContextColumn, complete, context_columns, read_context
 from keyout.data.dataset import Dataset
 from keyout.data.folds import Fold
-from keyout.data.groups import Grouping, find_copies, group_photos
+from keyout.data.groups import Grouping, group_photos, same_specimen
 from keyout.data.labels import Labels, read_labels
+from keyout.data.likeness import Looks
 from keyout.data.splits import PICKED, TEST, TRAIN, VALIDATION
-from keyout.encoders.embed import embed_all
+from keyout.encoders.embed import Embeddings, embed_all
 from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.encoders.presets import encoder_requests
 from keyout.encoders.store import get_encoder
@@ -60,7 +62,7 @@ class Prepared:
         notes: How the input was understood.
         changes: What was merged, moved or found to conflict.
         skipped: Each photo that was left out, and why.
-        warnings: What the user must know about the splits.
+        warnings: What the user must know about the splits and the groups.
         test: The photos that the user set aside, if there are any.
     """
 
@@ -133,20 +135,17 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
         say(f"Skipped {len(skipped):,} photos that could not be read, {first}.")
         rows: Ints = np.flatnonzero(photos.readable)
         dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
-    copies: Ints = find_copies(photos.vectors, photos.sketches)
     test = None
     divided = splits and _is_split(dataset)
     warnings: list[str] = []
     if divided:
-        rows, aside, warnings = _honour(dataset, group_photos(dataset, photos.captures, copies))
+        rows, aside, warnings = _honour(dataset, _group(dataset, photos, settings))
         test = dataset.select(aside) if len(aside) else None
         dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
-        copies = copies[rows]
     if skipped or divided:
         labels = read_labels(dataset, layout, training)
 
-    copies = np.unique(copies, return_inverse=True)[1]
-    grouping = group_photos(dataset, photos.captures, copies)
+    grouping = _group(dataset, photos, settings)
     context = complete(given, columns, photos.captures, dataset.observations)
     material = Material(
         unit(photos.vectors), dataset.observations, grouping, columns, context, training,
@@ -154,13 +153,21 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
     )  # fmt: skip
     if splits:
         material = _cast(material, dataset, divided)
+    if not material.folds:  # the user's own validation photos are tested wherever they are from
+        warnings += grouping.warnings
     say(material.grouping.description)
-    if clashes := labels.conflicting_copies(dataset, copies):
+    if clashes := labels.conflicting_copies(dataset, grouping.copies):
         say(f"{len(clashes):,} photos have a copy with another label: see the report.")
     changes = labels.notes + clashes
     return Prepared(
         dataset, labels, photos.digests, encoders, material, notes, changes, skipped, warnings, test
     ).described(settings)
+
+
+def _group(dataset: Dataset, photos: Embeddings, settings: Settings) -> Grouping:
+    captures = captures_of(dataset, photos.captures, settings.layout.dates)
+    learnt = *settings.training.context, *settings.training.traits
+    return group_photos(dataset, captures, Looks(photos.vectors, photos.sketches), learnt)
 
 
 def _is_split(dataset: Dataset) -> bool:
@@ -178,7 +185,7 @@ def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]
             pl.DataFrame({"s": stage, "n": numbers}).select(pl.min("s").over("n"))["s"].to_numpy()
         )
 
-    leaks = earlier(grouping.specimens) < stage
+    leaks = earlier(same_specimen(dataset, grouping.copies)) < stage
     warnings = []
     if leaks.any():
         warnings.append(
@@ -187,8 +194,8 @@ def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]
         )
     if shared := np.sum((earlier(grouping.groups) < stage) & ~leaks):
         warnings.append(
-            f"{shared:,} validation or test photos share their {grouping.occasion} with an earlier "
-            "split, so the figures flatter the model. keyout split keeps them apart."
+            f"{shared:,} validation or test photos share their {grouping.occasion or 'burst'} with "
+            "an earlier split, so the figures flatter the model. keyout split keeps them apart."
         )
     return np.flatnonzero(~leaks & (stage < 2)), np.flatnonzero(~leaks & (stage == 2)), warnings
 
