@@ -73,7 +73,7 @@ def read(
     if found or not crop:
         dataset = one_row_a_photo(dataset)
     if layout.events is not None:
-        dataset = with_events(dataset, layout.events)
+        dataset = with_events(dataset, layout.events, layout.dates)
     if found and crop:
         dataset = detections.with_detections(dataset, found)
     return cropped(dataset) if crop else dataset
