@@ -1,6 +1,5 @@
 """What is known beside the photo: categories, numbers, seasons and places."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,11 +12,11 @@ from keyout.data.captures import DATES, place_axis, stated_places, stated_times
 from keyout.data.dataset import Dataset
 from keyout.data.names import key
 from keyout.data.photos import Capture
+from keyout.data.privacy import refuse_secret
 from keyout.data.sheets import heading
 from keyout.data.values import look_like_dates, look_like_numbers, read_dates, read_numbers
 from keyout.errors import KeyoutError
 
-_BOTH_AXES = re.compile(r"-?\d+\.\d{2,}\D{1,6}\d+\.\d{2,}")
 _DEGREE_DECIMALS = 1
 """Places are rounded to about 10 km on reading, so no model can hold where a rare species lives."""
 
@@ -111,9 +110,8 @@ def complete(
 
 
 def _column(dataset: Dataset, name: str) -> ContextColumn:
-    texts, where = dataset.texts(name)
-    for row in (row for row, text in enumerate(texts) if _BOTH_AXES.search(text)):
-        raise KeyoutError(f"{where(row)} holds coordinates. Split it into latitude and longitude.")
+    refuse_secret(dataset, name)
+    texts = dataset.texts(name)[0]
     if heading(name) in map(heading, DATES) or look_like_dates(texts):
         return ContextColumn(name, "season")
     if look_like_numbers(texts):

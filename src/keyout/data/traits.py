@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from keyout.arrays import Floats, Ints
-from keyout.data.captures import place_axis
 from keyout.data.dataset import Dataset
 from keyout.data.names import key
+from keyout.data.privacy import refuse_secret, secret_in
 from keyout.data.sheets import heading
 from keyout.data.taxonomy import BLANK
 from keyout.data.values import is_missing, look_like_numbers, read_numbers
-from keyout.errors import KeyoutError
+from keyout.errors import KeyoutError, listing
 
 FLAGS = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y"), 1.0),
@@ -49,12 +49,22 @@ class Traits:
 
 
 def may_be_trait(dataset: Dataset, column: str) -> bool:
-    """Whether `--traits all` takes a column. It must vary, and be no place, path or free text."""
+    """Whether `--traits all` takes a column. It must vary, and be no secret, path or free text."""
     given = list(filter(None, read_categories(dataset.texts(column)[0])))
     distinct = len(set(given))
     lists = any(map(_LIST.search, given))
     kinds = 2 * distinct <= len(given) or lists or look_like_numbers(given)
-    return distinct > 1 and kinds and place_axis(column) is None
+    return distinct > 1 and kinds and not secret_in(dataset, column)
+
+
+def left_out(dataset: Dataset, columns: Sequence[str]) -> list[str]:
+    """A sentence on the `columns` that `--traits all` passes over, if there are any."""
+    named = [
+        f"{column!r} ({secret_in(dataset, column) or 'free text, or one value'})"
+        for column in columns
+        if not may_be_trait(dataset, column)
+    ]
+    return [f"--traits all leaves out {listing(named, 20)}."] if named else []
 
 
 def read_traits(dataset: Dataset, columns: Sequence[str]) -> Traits:
@@ -63,8 +73,7 @@ def read_traits(dataset: Dataset, columns: Sequence[str]) -> Traits:
     for column in columns:
         texts = dataset.texts(column)[0]
         given = [text.casefold() for text in texts if not is_missing(text)]
-        if place_axis(column) is not None:
-            raise KeyoutError(f"A model holds no exact places. Give {column!r} to --context.")
+        refuse_secret(dataset, column)
         if len(set(read_categories(texts)) - {""}) < 2 or not given:
             raise KeyoutError(
                 f"The trait {column!r} needs two or more different values. "

@@ -66,6 +66,13 @@ def read_numbers(texts: Sequence[str], where: Where) -> Floats:
     return np.array([found.get(text, np.nan) for text in texts], float)
 
 
+def any_numbers(texts: Sequence[str]) -> Floats:
+    """Those of the texts that are numbers, with either decimal mark."""
+    points, commas = ([_number(text, mark) for text in texts] for mark in ".,")
+    numbers = min(points, commas, key=lambda way: way.count(None))
+    return np.array([number for number in numbers if number is not None], float)
+
+
 def read_times(
     texts: Sequence[str], where: Where | None, order: str | None = None
 ) -> list[When | None]:
