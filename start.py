@@ -21,12 +21,15 @@ def install(extras: str) -> None:
     receipt = HOME / f"installed{extras}"
     if receipt.exists() and receipt.read_bytes() == wanted:
         return
-    print(f"Installing into {HOME}. PyTorch is large, so this takes a few minutes.", flush=True)
+    wait = (
+        "The tests need PyTorch, so this takes a few minutes." if extras else "This happens once."
+    )
+    print(f"Installing into {HOME}. {wait}", file=sys.stderr, flush=True)
     if not any(PYTHON.parent.glob("pip*")):
         venv.create(HOME, with_pip=True)
-    if subprocess.call(
-        [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f"{ROOT}{extras}"]
-    ):
+    # Python compiles the few modules that are used as it meets them; pip would compile them all.
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile"]
+    if subprocess.call([*pip, "--editable", f"{ROOT}{extras}"]):
         sys.exit("The install failed: see the messages above.")
     receipt.write_bytes(wanted)
 

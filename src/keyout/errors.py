@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from typing import Any
 
 
 class KeyoutError(Exception):
@@ -20,17 +18,6 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 def first_line(error: BaseException) -> str:
     """Reduce a library's error to something that fits in a one-line message."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
-
-
-def import_extra(module: str, extra: str) -> Any:
-    """Import a library that a plain install leaves out, or say how to get it."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise KeyoutError(
-            f"This needs {module}, which is not installed. In Keyout's folder, run: "
-            f'pip install ".[{extra}]"'
-        ) from error
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from math import log, nan, sqrt
 from typing import get_args
 
+import autograd
 import numpy as np
 import pytest
 import torch
@@ -38,14 +39,17 @@ def tolerant(p):
 )
 def test_a_loss_has_its_value_and_a_blank_has_no_gradient(name, frequency, expected):
     logits = P.logit().requires_grad_()
-    value = Loss(name, torch.full((4,), frequency), positive_weight=0.7)(logits, Y)
+    loss = Loss(name, np.full(4, frequency, np.float32), positive_weight=0.7)
+    value = loss(logits, Y)
     assert value.item() == pytest.approx(expected, rel=1e-4)
     value.backward()
     assert logits.grad[0, 3] == 0
+    by_autograd = autograd.grad(loss)(P.logit().numpy(), Y.numpy())
+    np.testing.assert_allclose(by_autograd, logits.grad, atol=1e-6)
 
 
 def test_an_empty_side_adds_nothing_to_the_balanced_loss():
-    value = Loss("balanced", torch.ones(4), 0.7)(P.logit(), Y * 0)
+    value = Loss("balanced", np.ones(4, np.float32), 0.7)(P.logit(), Y * 0)
     assert value.item() == pytest.approx(0.3 * (-log(0.2) + FALSE) / 3)
 
 

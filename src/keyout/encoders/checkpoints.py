@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keyout.errors import KeyoutError, first_line, import_extra
+from keyout.errors import KeyoutError, first_line
+from keyout.extras import require
 from keyout.options import FROM_SCRATCH
 
 _OPEN_CLIP = "open_clip_config.json"
@@ -45,7 +46,11 @@ class Checkpoint:
             return "timm" if "pretrained_cfg" in config else "transformers"
         if self.settings(_OPEN_CLIP) and (self.folder / "open_clip_model.safetensors").exists():
             return "open_clip"
-        raise KeyoutError(
+        raise self.incomplete()
+
+    def incomplete(self) -> KeyoutError:
+        """The error for a checkpoint that has no weights that Keyout reads."""
+        return KeyoutError(
             f"The backbone {self.name} lacks config.json or model.safetensors. "
             "Give a timm, transformers or open_clip model saved as safetensors."
         )
@@ -58,8 +63,15 @@ class Checkpoint:
             config.get("model_type") in ("dinov2", "dinov2_with_registers")
             and config.get("hidden_act", "gelu") == "gelu"
             and not config.get("use_swiglu_ffn")
-            and self.library == "transformers"
         )
+
+    @property
+    def extra(self) -> str | None:
+        """The extra that has the library to read it, as far as its settings tell."""
+        if self.is_dinov2:
+            return None
+        is_open_clip = self.settings(_OPEN_CLIP) and not self.settings("config.json")
+        return "clip" if is_open_clip else "torch"
 
     @property
     def pixel_statistics(self) -> tuple[Sequence[float], Sequence[float]]:
@@ -107,12 +119,17 @@ class Checkpoint:
 
     def open_clip_model(self, size: int | None = None) -> Any:
         """The model with both its towers."""
-        open_clip = import_extra("open_clip", "clip")
+        require({f"the backbone {self.name}": "clip"})
+        import open_clip
+
         return open_clip.create_model(f"local-dir:{self.folder}", force_image_size=size).eval()
 
 
-def fetch(name: str, revision: str = "", *, text: bool = False) -> Checkpoint:
-    """Find a backbone in a local folder, or download it; with `text`, its tokeniser too."""
+def fetch(name: str, revision: str = "", *, text: bool = False, weights: bool = True) -> Checkpoint:
+    """Find a backbone in a local folder, or download it; with `text`, its tokeniser too.
+
+    Without `weights` it is a few kilobytes, which tell what kind of network it is.
+    """
     if name in FROM_SCRATCH:
         return Checkpoint(name, "", Path())
     if Path(name).is_dir():
@@ -126,8 +143,10 @@ def fetch(name: str, revision: str = "", *, text: bool = False) -> Checkpoint:
         return Path(snapshot_download(repository, revision=commit, allow_patterns=wanted))
 
     try:
-        folder = download([*_SETTINGS, "model*.safetensors*", *(_TOKENISER if text else [])])
-        if not any(folder.glob("model*.safetensors")):  # many hold the same weights in both forms
+        wanted = [*_SETTINGS, *(_TOKENISER if text else [])]
+        folder = download([*wanted, "model*.safetensors*"] if weights else wanted)
+        # Many repositories hold the same weights in both forms.
+        if weights and not any(folder.glob("model*.safetensors")):
             download(["open_clip_model.safetensors"])
     except Exception as error:  # the hub's errors share no base class with its HTTP client's
         raise KeyoutError(
@@ -138,6 +157,9 @@ def fetch(name: str, revision: str = "", *, text: bool = False) -> Checkpoint:
 
 
 def _timm_repository(name: str) -> str:
+    require(
+        {f"the backbone {name}, which is not a folder here and so is taken for timm's": "torch"}
+    )
     import timm
 
     try:

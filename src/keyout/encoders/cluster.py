@@ -11,9 +11,9 @@ from typing import Any
 
 from keyout.data.sources import Crop, Member, Source, stamp
 from keyout.encoders.cache import EmbeddingCache, cache_key
-from keyout.encoders.embed import Embedded, embed_one
+from keyout.encoders.embed_photo import Embedded, embed_one
 from keyout.encoders.encoder import Encoder
-from keyout.errors import KeyoutError, first_line, import_extra
+from keyout.errors import KeyoutError, first_line
 
 _WINDOW = 100_000
 """Photos handed to Ray at once: enough to keep a large cluster busy, in flat memory here."""
@@ -92,8 +92,9 @@ def _connected(address: str) -> Any:
     if address == "local":
         raise KeyoutError("--ray takes the address of a running cluster. Start one with ray start.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    ray = import_extra("ray", "ray")
-    context = import_extra("ray.data", "ray").DataContext.get_current()
+    import ray.data
+
+    context = ray.data.DataContext.get_current()
     if not ray.is_initialized():
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)

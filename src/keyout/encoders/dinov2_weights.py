@@ -74,6 +74,8 @@ def with_tuned(network: Readout, weights: bytes) -> Readout:
 
 def _read(checkpoint: Checkpoint) -> dict[str, Floats]:
     """Every array in single precision, from the one file or else from its shards."""
+    if not any(checkpoint.folder.glob("model*.safetensors")):
+        raise checkpoint.incomplete()
     index = checkpoint.settings("model.safetensors.index.json")
     files = set(index["weight_map"].values()) if index else {"model.safetensors"}
     return {

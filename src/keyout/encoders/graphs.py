@@ -14,6 +14,7 @@ from keyout.encoders.dinov2_weights import load_readout, with_tuned
 from keyout.encoders.encoder import Encoder, EncoderRequest, EncoderSpec
 from keyout.encoders.layers import by_channel, mirrored, normalise, standardise
 from keyout.encoders.quantise import quantise
+from keyout.extras import require
 from keyout.progress import say
 from keyout.runtime import Session
 
@@ -31,7 +32,7 @@ def compile_encoder(
 
     `weights` are what fine-tuning changed in it, if anything.
     """
-    build = _record_dinov2 if checkpoint.is_dinov2 else _export_from_torch
+    build = record_dinov2 if checkpoint.is_dinov2 else _export_from_torch
     model, size = build(checkpoint, request, weights)
     probes = np.stack([np.asarray(photo) for photo in probe_photos(size)])
     exact = _embeddings(model.SerializeToString(), probes)
@@ -72,9 +73,10 @@ def record(
     return model
 
 
-def _record_dinov2(
+def record_dinov2(
     checkpoint: Checkpoint, request: EncoderRequest, weights: bytes
 ) -> tuple[onnx.ModelProto, int]:
+    """The exact graph, with any tuned `weights`; and the side of the square that it takes."""
     network, size = load_readout(checkpoint, request)
     if weights:
         network = with_tuned(network, weights)
@@ -90,6 +92,7 @@ def _record_dinov2(
 def _export_from_torch(
     checkpoint: Checkpoint, request: EncoderRequest, weights: bytes
 ) -> tuple[onnx.ModelProto, int]:
+    require({f"the backbone {checkpoint.name}": "torch"})
     from keyout.encoders.backbones import load_backbone, with_weights
     from keyout.encoders.torch_export import export
 

@@ -1,7 +1,9 @@
 """Which encoders a training run uses."""
 
+from keyout.encoders.checkpoints import fetch
 from keyout.encoders.encoder import EncoderRequest
-from keyout.options import Method, Training
+from keyout.extras import is_installed, require
+from keyout.options import FROM_SCRATCH, Method, Training
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 _PRESETS = {"fast": (DEFAULT_BACKBONE, None), "accurate": ("facebook/dinov2-base", 322)}
@@ -21,3 +23,18 @@ def encoder_requests(training: Training, method: Method, tags: int) -> list[Enco
         backbone, size = _IMAGE_TEXT, None
     settings = method.size or size, readout, method.precision, method.mirror
     return [EncoderRequest(name, *settings) for name in training.backbone or (backbone,)]
+
+
+def require_extras(training: Training, method: Method) -> None:
+    """Stop, with one command that installs it all, if these settings need a missing library."""
+    options = {
+        "--finetune": (training.finetune, "torch"),
+        "--prompts": (training.prompts, "torch"),
+        "--head xgboost": (training.head == "xgboost", "xgboost"),
+        'fusion = "xgboost"': (method.fusion == "xgboost", "xgboost"),
+    }
+    needs = {option: extra for option, (asked, extra) in options.items() if asked}
+    for name in () if is_installed("torch") else training.backbone:
+        if name not in FROM_SCRATCH and (extra := fetch(name, weights=False).extra):
+            needs[f"the backbone {name}"] = extra
+    require(needs)

@@ -9,7 +9,7 @@ import torch
 
 from keyout.arrays import Floats, unit
 from keyout.encoders.checkpoints import Checkpoint
-from keyout.errors import KeyoutError, first_line, import_extra
+from keyout.errors import KeyoutError, first_line
 
 _BATCH = 32
 
@@ -70,7 +70,9 @@ class TextSide:
 
         folder = self.checkpoint.folder
         if self.is_open_clip:
-            return import_extra("open_clip", "clip").get_tokenizer(f"local-dir:{folder}")
+            import open_clip
+
+            return open_clip.get_tokenizer(f"local-dir:{folder}")
         try:
             if not any(any(folder.glob(name)) for name in ("tokenizer.json", "vocab.*", "*.model")):
                 raise FileNotFoundError("its files are not there")

@@ -73,7 +73,9 @@ class Explainer:
             vectors = np.array(list(texts.values()))
             cosines = self._words.photos(views.embeddings) @ vectors.T
             explanation.text_maps.update(zip(texts, map(views.heat, cosines.T), strict=True))
-            explanation.eclip_maps.update(zip(texts, self._words.maps(photo, vectors), strict=True))
+            if self._words.has_maps:
+                eclip = self._words.maps(photo, vectors)
+                explanation.eclip_maps.update(zip(texts, eclip, strict=True))
         return explanation
 
     def _decide(

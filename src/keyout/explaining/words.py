@@ -12,9 +12,11 @@ from keyout.arrays import Floats, Ints, unit
 from keyout.data.names import key
 from keyout.decide.verdict import Verdict
 from keyout.errors import KeyoutError, listing
+from keyout.extras import install_command, is_installed, require
 from keyout.heads.guide import ANY
 from keyout.heads.shares import Shares
 from keyout.model.parts import Parts
+from keyout.progress import say
 
 if TYPE_CHECKING:
     from keyout.encoders.backbones import Backbone
@@ -44,6 +46,8 @@ class Words:
             )
         if descriptions and not self.wording:
             raise KeyoutError(f"--{option} needs descriptions. Train with --prompts.")
+        if option != "drop":
+            require({f"--{option}": "torch"})
 
     def photos(self, vectors: Floats) -> Floats:
         """The part of the embeddings [n, width] that shares its space with the texts."""
@@ -81,6 +85,13 @@ class Words:
     def embed(self, texts: Sequence[str]) -> Floats:
         """[texts, width]"""
         return self._side(texts)
+
+    @cached_property
+    def has_maps(self) -> bool:
+        """Whether Grad-ECLIP can run. The rest of an explanation stands without it."""
+        if not (there := is_installed("torch")):
+            say(f"Leaving out Grad-ECLIP's maps. To add them, run: {install_command({'torch'})}")
+        return there
 
     def maps(self, photo: Image.Image, texts: Floats) -> Floats:
         """[texts, down, across]: Grad-ECLIP for embedded texts."""

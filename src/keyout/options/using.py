@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from keyout.errors import KeyoutError
+from keyout.extras import require
 from keyout.options.parsing import Names, Texts, check_range, check_shares
 
 
@@ -66,6 +67,10 @@ class Running:
             raise KeyoutError(
                 "A Ray cluster embeds on its processors. Leave out --device or --ray."
             )
+        if self.ray:
+            require({"--ray": "ray"})
+        if self.device != "cpu":
+            require({"--device": "torch"})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from keyout.data.likeness import Looks
 from keyout.data.splits import PICKED, TEST, TRAIN, VALIDATION
 from keyout.encoders.embed import Embeddings, embed_all
 from keyout.encoders.encoder import Encoder, EncoderRequest
-from keyout.encoders.presets import encoder_requests
+from keyout.encoders.presets import encoder_requests, require_extras
 from keyout.encoders.store import get_encoder
 from keyout.errors import KeyoutError, listing
 from keyout.options import Layout, Method, Running, Training, Tuning, take_all, with_config
@@ -41,7 +41,9 @@ class Settings:
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Settings":
         """Check the user's options, with those of their config file."""
-        return cls(*take_all(with_config(options), Layout, Training, Method, Tuning, Running))
+        settings = cls(*take_all(with_config(options), Layout, Training, Method, Tuning, Running))
+        require_extras(settings.training, settings.method)
+        return settings
 
     @property
     def files(self) -> tuple[object, ...]:
