@@ -1,11 +1,14 @@
+import zipfile
+
 import numpy as np
 import polars as pl
 import pytest
 
+import keyout
 from keyout.data.context import context_columns, read_context
 from keyout.data.dataset import Dataset, make_index
 from keyout.data.privacy import secret_in
-from keyout.data.traits import left_out, may_be_trait, read_traits
+from keyout.data.traits import may_be_trait, read_traits
 from keyout.errors import KeyoutError
 
 ROWS = 24
@@ -114,6 +117,16 @@ def test_a_place_under_any_usual_heading_is_rounded():
     np.testing.assert_allclose(read_context(data, columns, None)[0, 0], [51.5, -4.0])
 
 
-def test_all_traits_says_what_it_leaves_out():
-    data = dataset(sex=["m", "f"], email=["a@example.org", "b@example.org"])
-    assert left_out(data, data.cells.columns) == ["--traits all leaves out 'email' (addresses)."]
+def test_all_traits_leaves_secrets_out_of_the_model_and_says_so(squares, quick, tmp_path, capsys):
+    secrets = {"who": ["Jane Smith", "Tom Jones"], "reply": ["a@example.org", "b@example.org"]}
+    columns = secrets | {"n": numbers(5_600_000, 5_700_000, 0), "sex": ["male", "female", "male"]}
+    table = squares.with_columns(
+        pl.Series(name, np.resize(own, len(squares))) for name, own in columns.items()
+    )
+    model = keyout.train(table, traits="all", **quick)
+    assert model.parts.manifest.traits == ["sex"]
+    assert "'reply' (addresses)" in capsys.readouterr().err
+    model.save(tmp_path / "m.keyout")
+    manifest = zipfile.ZipFile(tmp_path / "m.keyout").read("manifest.json").decode().casefold()
+    assert "smith" not in manifest
+    assert "example.org" not in manifest

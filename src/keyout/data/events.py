@@ -16,7 +16,7 @@ _DEPLOYMENTS = tuple(
 )
 
 
-def with_events(dataset: Dataset, seconds: float, dates: str | None = None) -> Dataset:
+def with_events(dataset: Dataset, seconds: float, dates: str | None) -> Dataset:
     """Photos of one camera form an event while no more than `seconds` pass between them.
 
     An event is named after its first photo. A photo with no time that can be true stands alone.

@@ -12,7 +12,7 @@ from keyout.data.lineages import Lineage, Tidied, deepest, higher_ranks, tidy, w
 from keyout.data.names import is_outside, mixes_ranks, mostly_binomials
 from keyout.data.sheets import heading
 from keyout.data.taxonomy import BLANK, Taxonomy
-from keyout.data.traits import Traits, may_be_trait, rarest_label, read_traits
+from keyout.data.traits import Traits, left_out, may_be_trait, rarest_label, read_traits
 from keyout.errors import KeyoutError, listing
 from keyout.options import Layout, Training
 
@@ -118,7 +118,7 @@ class Labels:
 
 def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
     """Understand the labels, or say why nothing can be learnt from them."""
-    columns = _trait_columns(dataset, training)
+    columns, passed_over = _trait_columns(dataset, training)
     traits = read_traits(dataset, columns)
     if taken := _ANSWER_COLUMNS.intersection(traits.names):
         raise KeyoutError(
@@ -126,7 +126,7 @@ def read_labels(dataset: Dataset, layout: Layout, training: Training) -> Labels:
         )
     elsewhere = {heading(name) for name in (*columns, *training.context)}
     ranks, tidied = _lineages(dataset, elsewhere if not layout.ranks else set(), not layout.ranks)
-    notes, targets, only = tidied.notes, [], ""
+    notes, targets, only = [*left_out(dataset, passed_over), *tidied.notes], [], ""
     if ranks:
         taxon = _target(dataset, ranks, tidied.lineages, is_trait=False)
         if max(taxon.taxonomy.counts.values()) > 1:
@@ -181,15 +181,18 @@ def spread_labels(
     return [(lineages if empty[row] else shown)[row] for row in range(len(shown))], shown
 
 
-def _trait_columns(dataset: Dataset, training: Training) -> list[str]:
+def _trait_columns(dataset: Dataset, training: Training) -> tuple[list[str], list[str]]:
+    """The columns to learn, and those that `--traits all` passes over."""
     given = {heading(name) for name in training.context}
     if dataset.traits and training.traits in ((), ("all",)):
-        return [column for column in dataset.traits if may_be_trait(dataset, column)]
+        return [column for column in dataset.traits if may_be_trait(dataset, column)], []
     if training.traits == ("all",) and not dataset.sheet.find(["all"]):
-        return [c for c in dataset.spare if heading(c) not in given and may_be_trait(dataset, c)]
+        spare = [column for column in dataset.spare if heading(column) not in given]
+        taken = [column for column in spare if may_be_trait(dataset, column)]
+        return taken, [column for column in spare if column not in taken]
     if both := [name for name in training.traits if heading(name) in given]:
         raise KeyoutError(f"{both[0]!r} is in both --traits and --context. Choose one.")
-    return list(dict.fromkeys(dataset.sheet.column(name, "traits") for name in training.traits))
+    return list(dict.fromkeys(dataset.sheet.column(name, "traits") for name in training.traits)), []
 
 
 def _lineages(dataset: Dataset, elsewhere: set[str], add_genus: bool) -> tuple[list[str], Tidied]:

@@ -62,7 +62,6 @@ def left_out(dataset: Dataset, columns: Sequence[str]) -> list[str]:
     named = [
         f"{column!r} ({secret_in(dataset, column) or 'free text, or one value'})"
         for column in columns
-        if not may_be_trait(dataset, column)
     ]
     return [f"--traits all leaves out {listing(named, 20)}."] if named else []
 
