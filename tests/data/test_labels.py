@@ -62,7 +62,7 @@ def test_an_observation_has_the_tags_of_all_its_photos():
 def test_coordinates_under_any_name_are_never_kept_as_they_are():
     data = dataset(gps_lat=[55.123], gps_lon=[12.654], spot=["55.1234, 12.6543"])
     assert [column.kind for column in context_columns(data, ["gps_lat", "gps_lon"])] == ["place"]
-    with pytest.raises(KeyoutError, match="holds coordinates"):
+    with pytest.raises(KeyoutError, match="seems to hold coordinates"):
         context_columns(data, ["spot"])
 
 
