@@ -14,9 +14,9 @@ from keyout.data.labels import read_labels
 from keyout.data.readers import read
 from keyout.encoders.encoder import EncoderRequest
 from keyout.finetune.device import Device
-from keyout.finetune.lessons import Lessons
 from keyout.finetune.plan import Plan
-from keyout.finetune.workshop import Photos, Workshop
+from keyout.finetune.run import TuningPhotos, TuningRun
+from keyout.finetune.targets import Targets
 from keyout.options import Layout, Method, Training, Tuning
 
 NETWORKS = {
@@ -81,12 +81,17 @@ def ranks(data: Path) -> None:
     train = table(data, "reef-fish/train.csv").sample(fraction=1, shuffle=True, seed=0)
     blanked = pl.when(pl.Series(rng.random(len(train)) >= 0.6)).then("species")
     dataset = read(pl.concat([train.with_columns(blanked), test]), Layout())
-    lessons = Lessons.of(read_labels(dataset, Layout(), Training()), np.arange(len(dataset)))
-    photos = Photos(dataset.sources, [str(source).encode() for source in dataset.sources])
-    sizes = {"taught": len(train) - 280, "held": 280, "flags": False, "gpu": False}
+    targets = Targets.of(read_labels(dataset, Layout(), Training()), np.arange(len(dataset)))
+    photos = TuningPhotos(dataset.sources, [str(source).encode() for source in dataset.sources])
+    sizes = {
+        "training_count": len(train) - 280,
+        "validation_count": 280,
+        "flags": False,
+        "gpu": False,
+    }
 
-    def accuracy(workshop: Workshop, name: str, own: Lessons, tuning: Tuning) -> list[float]:
-        network, loop = workshop.tune(own, Plan.of(name, tuning, Method(), 0, **sizes))
+    def accuracy(tuning_run: TuningRun, name: str, own: Targets, tuning: Tuning) -> list[float]:
+        network, loop = tuning_run.train(own, Plan.of(name, tuning, Method(), 0, **sizes))
         with torch.no_grad():
             odds = loop.heads(torch.from_numpy(network.tuned[len(train) :]).to(loop.device.where))
         truth = own.classes[len(train) :].T
@@ -97,18 +102,18 @@ def ranks(data: Path) -> None:
 
     def rows():
         for name, (size, tuning) in NETWORKS.items():
-            with Workshop(EncoderRequest(name, size), photos, tuning, Device()) as workshop:
+            with TuningRun(EncoderRequest(name, size), photos, tuning, Device()) as tuning_run:
                 for weights in ("equal", "scaled"):
                     own = Tuning(**vars(tuning) | {"rank_weights": weights})
-                    shares = accuracy(workshop, name, lessons, own)
+                    shares = accuracy(tuning_run, name, targets, own)
                     yield name, weights, *shares, float(np.mean(shares))
                 if "convnext" in name:
                     shares = [
-                        accuracy(workshop, name, own, tuning)[0] for own in lessons.one_each()
+                        accuracy(tuning_run, name, own, tuning)[0] for own in targets.one_each()
                     ]
                     yield name, "one network a rank", *shares, float(np.mean(shares))
 
-    show(("network", "weights", *lessons.names, "total"), rows())
+    show(("network", "weights", *targets.names, "total"), rows())
 
 
 if __name__ == "__main__":

@@ -14,8 +14,8 @@ import keyout
 from keyout.api.train import report_path
 from keyout.encoders.backbones import rebuild
 from keyout.finetune import device, loop, tuner
-from keyout.finetune.stages import Stages
-from keyout.finetune.workshop import Network
+from keyout.finetune.run import TunedNetwork
+from keyout.finetune.split import SplitBackbone
 from keyout.training import questions
 
 
@@ -38,7 +38,7 @@ def tuned(squares, quick, tmp_path, monkeypatch):
             quick | {"finetune": True, "epochs": 3, "blocks": 1, "fall_back": False} | options
         )
         with monkeypatch.context() as patch, pytest.raises(Done):  # noqa: PT012
-            patch.setattr(Network, "compile", stop)
+            patch.setattr(TunedNetwork, "compile", stop)
             keyout.train(data, **settings)
         return found[-1]
 
@@ -78,7 +78,7 @@ def test_a_network_from_scratch_learns_and_is_an_ordinary_model(
     assert keyout.export(model, tmp_path / "export")["checked"]
 
     # The promise rests on photos that tuning never saw, and its unseen species on whole species.
-    used = np.concatenate([seen[0].taught, seen[0].held])
+    used = np.concatenate([seen[0].training_rows, seen[0].validation_rows])
     rows, known = trials[0].witnesses.row, trials[0].trials.known
     assert known.any()
     assert not set(rows) & set(used)
@@ -89,6 +89,14 @@ def test_a_network_from_scratch_learns_and_is_an_ordinary_model(
     pixels = np.full((1, 32, 32, 3), 90, np.uint8)
     again = rebuild(encoder)(torch.from_numpy(pixels)).detach().numpy()
     np.testing.assert_allclose(again, encoder.session({"pixels": pixels})["embedding"], atol=1e-4)
+
+
+def test_a_rerun_of_a_finished_run_looks_at_no_photo_again(tuned, monkeypatch):
+    first = tuned(epochs=1)
+    monkeypatch.delattr("keyout.finetune.run.Views")
+    again = tuned(fresh=False, epochs=1)
+    assert (again.weights, again.history) == (first.weights, first.history)
+    assert np.array_equal(again.tuned, first.tuned)
 
 
 def test_after_an_interruption_the_same_call_ends_where_an_unbroken_one_does(tuned, monkeypatch):
@@ -110,14 +118,14 @@ def test_after_an_interruption_the_same_call_ends_where_an_unbroken_one_does(tun
 
 def test_running_out_of_memory_takes_smaller_pieces_to_the_same_result(tuned, monkeypatch, capsys):
     tuned = partial(tuned, precision="fp32")
-    roomy, tail = tuned(), Stages.tail
+    roomy, tail = tuned(), SplitBackbone.tail
 
     def cramped(self, activations):
         if len(activations) > 5 and torch.is_grad_enabled():
             raise torch.OutOfMemoryError("CUDA out of memory.")
         return tail(self, activations)
 
-    monkeypatch.setattr(Stages, "tail", cramped)
+    monkeypatch.setattr(SplitBackbone, "tail", cramped)
     assert same_weights(tuned().weights, roomy.weights)
     assert "Going on with 4 photos" in capsys.readouterr().err
     assert not same_weights(tuned(rate=1e-2).weights, roomy.weights)

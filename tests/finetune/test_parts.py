@@ -7,8 +7,8 @@ from keyout.encoders.backbones import Backbone, load_backbone
 from keyout.encoders.checkpoints import fetch
 from keyout.encoders.encoder import EncoderRequest
 from keyout.finetune.augment import augment
-from keyout.finetune.lessons import Heads, Lessons
-from keyout.finetune.stages import Stages
+from keyout.finetune.split import SplitBackbone
+from keyout.finetune.targets import Targets, TuningHeads
 from keyout.options import Method
 
 TIMM = ["resnet18", "resnext26ts", "convnext_atto", "efficientnet_b0", "legacy_xception"]
@@ -25,26 +25,26 @@ def network(name, quick):
 @pytest.mark.parametrize("name", [*TIMM, "vit", "facebook/dinov2-small"])
 def test_trunk_and_tail_give_the_whole_network_and_only_the_tail_learns(name, quick):
     backbone = network(name, quick)
-    stages = Stages(backbone, 1 if name == "vit" else 3, cache=True)
+    split = SplitBackbone(backbone, 1 if name == "vit" else 3, cache=True)
     pixels = torch.randint(256, (3, backbone.size, backbone.size, 3), dtype=torch.uint8)
-    found = stages.tail(stages.trunk(pixels))
-    assert stages.has_trunk
+    found = split.tail(split.trunk(pixels))
+    assert split.has_trunk
     torch.testing.assert_close(found, backbone(pixels))
 
     found[:, 0].sum().backward()
     learning = {name for name, own in backbone.named_parameters() if own.grad is not None}
-    assert learning == set(stages.depths)
+    assert learning == set(split.depths)
     assert 0 < len(learning) < len(list(backbone.parameters())) * 0.6
-    assert min(stages.depths.values()) == 0
+    assert min(split.depths.values()) == 0
 
 
-def lessons(classes, counts):
+def targets(classes, counts):
     none = np.zeros((len(classes), 0), np.float32)
-    return Lessons(("genus", "species"), counts, np.array(classes), none, none)
+    return Targets(("genus", "species"), counts, np.array(classes), none, none)
 
 
 def loss(own, method=None, scaled=False, rows=slice(None)):
-    heads = Heads(own, 8, method or Method(), scaled)
+    heads = TuningHeads(own, 8, method or Method(), scaled)
     embeddings = torch.randn(len(own.classes), 8, generator=torch.Generator().manual_seed(0))
     labels = (torch.from_numpy(array[rows]) for array in (own.classes, own.flags, own.numbers))
     outputs = heads(embeddings[rows])
@@ -52,12 +52,12 @@ def loss(own, method=None, scaled=False, rows=slice(None)):
 
 
 def test_a_missing_label_adds_no_loss_and_its_row_still_teaches_the_other_ranks():
-    total, (genus, species, *_) = loss(lessons([[0, 1], [1, -1]], (2, 6)))
+    total, (genus, species, *_) = loss(targets([[0, 1], [1, -1]], (2, 6)))
     parts = [-genus.log_softmax(1)[[0, 1], [0, 1]].sum(), -species.log_softmax(1)[0, 1]]
     assert total == pytest.approx(sum(parts).item())
-    scaled, _ = loss(lessons([[0, 1], [1, -1]], (2, 6)), scaled=True)
+    scaled, _ = loss(targets([[0, 1], [1, -1]], (2, 6)), scaled=True)
     assert scaled == pytest.approx((0.5 * parts[0] + 1.5 * parts[1]).item())
-    assert loss(lessons([[0, 1], [-1, -1]], (2, 6)), Method(loss="focal"), rows=[1])[0] == 0
+    assert loss(targets([[0, 1], [-1, -1]], (2, 6)), Method(loss="focal"), rows=[1])[0] == 0
 
 
 def test_augmentation_is_seeded_flips_about_half_and_keeps_the_hue():

@@ -77,10 +77,18 @@ def entry_key(encoder: Encoder, photo: Photo) -> bytes:
 def _entry(encoder: Encoder, photo: Photo, cache: EmbeddingCache | None) -> bytes:
     key = entry_key(encoder, photo)
     entry = cache.get(key) if cache else None
-    if entry is None or len(entry) != SKETCH_SIDE**2 + 2 * encoder.spec.width:
+    if entry is None or not _is_sound(entry, encoder.spec.width):
         image = photo.pixels(encoder.fit)
         sketch = image.convert("L").resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX)
         entry = sketch.tobytes() + encoder(image).astype("<f2").tobytes()
+        if not _is_sound(entry, encoder.spec.width):
+            raise UnreadablePhoto("the backbone overflowed on it")
         if cache:
             cache.put(key, entry)
     return entry
+
+
+def _is_sound(entry: bytes, width: int) -> bool:
+    """One NaN would spoil every head that was fitted on it, and every rerun from the cache."""
+    embedding = entry[SKETCH_SIDE**2 :]
+    return len(embedding) == 2 * width and bool(np.isfinite(np.frombuffer(embedding, "<f2")).all())

@@ -2,10 +2,12 @@
 
 The processor's threads decode, and hand their photos to whichever of two lanes is free. Each lane
 has its own stream, pinned buffer and captured graph, so one copies while the other computes.
+A network that can't be captured runs step by step, and one that overflows in fp16 runs in bf16.
 """
 
+from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import torch
@@ -13,10 +15,11 @@ from PIL import Image
 from torch import Tensor, nn
 
 from keyout.arrays import Floats, Ints
+from keyout.data.synthetic import probe_photos
 from keyout.encoders.backbones import Mirrored, rebuild
 from keyout.encoders.cache import cache_key
 from keyout.encoders.encoder import Encoder
-from keyout.errors import KeyoutError, gpu_memory
+from keyout.errors import KeyoutError, gpu_memory, is_full_gpu
 from keyout.threads import Batcher
 
 BATCH, LANES = 64, 2
@@ -39,7 +42,9 @@ class TorchEncoder(Encoder):
             network = Mirrored(network)  # type: ignore[arg-type]
         network.to(self.device).requires_grad_(False)
         count = LANES if self.device.type == "cuda" else 1
-        return Batcher([_Lane(network, self.spec.size, self.device) for _ in range(count)], BATCH)
+        precision = torch.float32 if self.device.type == "cpu" else torch.float16
+        lanes = [Lane(network, self.spec.size, self.device, precision) for _ in range(count)]
+        return Batcher(lanes, BATCH)
 
     def __call__(self, image: Image.Image) -> Floats:
         return self.batcher(np.asarray(image))
@@ -58,20 +63,29 @@ def on_device(encoder: Encoder, device: str) -> TorchEncoder:
     return loaded
 
 
-class _Lane:
-    """On CUDA every batch is padded to one size, so no embedding depends on how full it was."""
+class Lane:
+    """On CUDA every batch is padded to one size, so no embedding depends on how full it was.
 
-    def __init__(self, network: nn.Module, size: int, device: torch.device) -> None:
+    fp16 is the finer of the two half precisions, but it ends at 65,504. bf16 takes over for a
+    network that overflows on the probes, and for any single photo that overflows later.
+    """
+
+    def __init__(
+        self, network: nn.Module, size: int, device: torch.device, precision: torch.dtype
+    ) -> None:
         self._network, self._device, cuda = network, device, device.type == "cuda"
+        if precision == torch.float16:
+            probes = torch.from_numpy(np.stack(probe_photos(size))).to(device)
+            if not self._forward(probes, precision).isfinite().all():
+                precision = torch.bfloat16
+        self.precision = precision
         self._staged = torch.zeros(BATCH, size, size, 3, dtype=torch.uint8, pin_memory=cuda)
         self._stream = torch.cuda.Stream() if cuda else None
         if self._stream:
-            self._pixels, self._graph = self._staged.to(device), torch.cuda.CUDAGraph()
+            self._pixels = self._staged.to(device)
             self._stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(self._stream):
-                self._forward(self._pixels)  # the libraries choose their kernels before the capture
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._embeddings = self._forward(self._pixels)
+                self._run = captured(partial(self._forward, self._pixels, precision), self._stream)
 
     def __call__(self, photos: list[Ints]) -> list[Floats]:
         count = len(photos)
@@ -79,12 +93,36 @@ class _Lane:
         with torch.cuda.stream(self._stream) if self._stream else nullcontext():
             if self._stream:
                 self._pixels[:count].copy_(self._staged[:count], non_blocking=True)
-                self._graph.replay()
+                embeddings = self._run()[:count].cpu().numpy()
             else:
-                self._embeddings = self._forward(self._staged[:count].to(self._device))
-            return list(self._embeddings[:count].cpu().numpy())
+                self._pixels = self._staged[:count].to(self._device)
+                embeddings = self._forward(self._pixels, self.precision).cpu().numpy()
+            overflowed = ~np.isfinite(embeddings).all(axis=1)
+            if self.precision == torch.float16 and overflowed.any():
+                wider = self._forward(self._pixels, torch.bfloat16)[:count].cpu().numpy()
+                embeddings[overflowed] = wider[overflowed]
+        return list(embeddings)
 
-    def _forward(self, pixels: Tensor) -> Tensor:
-        half = self._device.type != "cpu"
-        with torch.autocast(self._device.type, torch.float16, enabled=half, cache_enabled=False):
+    def _forward(self, pixels: Tensor, precision: torch.dtype) -> Tensor:
+        half = precision != torch.float32
+        with torch.autocast(self._device.type, precision, enabled=half, cache_enabled=False):
             return self._network(pixels).half()
+
+
+def captured(forward: Callable[[], Tensor], stream: torch.cuda.Stream) -> Callable[[], Tensor]:
+    """`forward` as one CUDA graph; or as it is, if it must wait for the processor on its way."""
+    forward()  # the libraries choose their kernels before the capture
+    try:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=stream):
+            output = forward()
+    except RuntimeError as error:
+        if is_full_gpu(error):
+            raise
+        return forward
+
+    def replay() -> Tensor:
+        graph.replay()
+        return output
+
+    return replay

@@ -23,7 +23,7 @@ class Epoch:
 
 
 @dataclass
-class Position:
+class Progress:
     """The epochs that are done, and the steps and the loss so far of the one under way."""
 
     step: int = 0
@@ -37,19 +37,19 @@ class Position:
         return 1 + int(np.argmin(losses)) if losses else 0
 
 
-def write_checkpoint(path: Path, at: Position, parts: dict[str, Tensors]) -> None:
+def write_checkpoint(path: Path, at: Progress, parts: dict[str, Tensors]) -> None:
     """Write the position, with groups of tensors by name."""
     tensors = {
         f"{part}/{name}": value.cpu().contiguous()
         for part, own in parts.items()
         for name, value in own.items()
     }
-    position = {"position": TypeAdapter(Position).dump_json(at).decode()}
+    position = {"position": TypeAdapter(Progress).dump_json(at).decode()}
     with replacing(path) as stream:
         stream.write(safetensors.torch.save(tensors, position))
 
 
-def read_checkpoint(path: Path) -> tuple[Position, dict[str, Tensors]]:
+def read_checkpoint(path: Path) -> tuple[Progress, dict[str, Tensors]]:
     """What was written; the very start, if the file is absent or damaged."""
     parts: dict[str, Tensors] = {}
     try:
@@ -57,6 +57,6 @@ def read_checkpoint(path: Path) -> tuple[Position, dict[str, Tensors]]:
             for key in stored.keys():  # noqa: SIM118 - it is no dictionary
                 part, name = key.split("/", 1)
                 parts.setdefault(part, {})[name] = stored.get_tensor(key).clone()
-            return TypeAdapter(Position).validate_json(stored.metadata()["position"]), parts
+            return TypeAdapter(Progress).validate_json(stored.metadata()["position"]), parts
     except (OSError, ValueError, safetensors.SafetensorError):
-        return Position(), {}
+        return Progress(), {}

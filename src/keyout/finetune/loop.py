@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from keyout.arrays import Floats, Ints
 from keyout.data.taxonomy import BLANK
 from keyout.errors import KeyoutError
-from keyout.finetune.checkpoint import Epoch, Position, read_checkpoint, write_checkpoint
+from keyout.finetune.checkpoint import Epoch, Progress, read_checkpoint, write_checkpoint
 from keyout.finetune.device import Device
-from keyout.finetune.lessons import Heads, Lessons
 from keyout.finetune.plan import Plan
-from keyout.finetune.stages import Stages
+from keyout.finetune.split import SplitBackbone
+from keyout.finetune.targets import Targets, TuningHeads
 from keyout.finetune.views import Views
 from keyout.imbalance.samplers import SAMPLERS
 from keyout.progress import say, track
@@ -29,21 +29,23 @@ _DIVERGED = 4
 
 
 class Loop:
-    """Trains the tail and its heads on the first `taught` views, and validates on the next."""
+    """Trains the tail and its heads on the training views, and validates on those after them."""
 
     def __init__(
-        self, stages: Stages, views: Views, lessons: Lessons, plan: Plan, device: Device
+        self, split: SplitBackbone, views: Views, targets: Targets, plan: Plan, device: Device
     ) -> None:
-        self.stages, self.views, self.lessons = stages, views, lessons
+        self.split, self.views, self.targets = split, views, targets
         self.plan, self.device = plan, device
         self.frozen = self.embeddings()
-        self.heads = Heads(lessons, self.frozen.shape[1], plan.method, plan.scaled).to(device.where)
+        self.heads = TuningHeads(targets, self.frozen.shape[1], plan.method, plan.scaled).to(
+            device.where
+        )
         if plan.pretrained:
-            self.heads.start_from(self.frozen[: plan.taught], plan.seed)
-        self._network = nn.ModuleDict({"backbone": stages.backbone, "heads": self.heads})
+            self.heads.start_from(self.frozen[: plan.training_count], plan.seed)
+        self._network = nn.ModuleDict({"backbone": split.backbone, "heads": self.heads})
         self._learning = [p for p in self._network.parameters() if p.requires_grad and p.numel()]
         self._optimiser = self._make_optimiser()
-        self._at, self._best = Position(), self._state()
+        self._at, self._best = Progress(), self._state()
 
     def run(self, checkpoint: Path) -> list[Epoch]:
         """Train, or carry on from `checkpoint`, and leave the network as at its best epoch."""
@@ -88,7 +90,7 @@ class Loop:
         plan, at = self.plan, self._at
         rows, flags = self._draw(np.random.default_rng([plan.seed, epoch]))
         batches = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / plan.batch))
-        self.stages.backbone.train(not plan.pretrained)  # pretrained statistics beat a batch's
+        self.split.backbone.train(not plan.pretrained)  # pretrained statistics beat a batch's
         summed = torch.zeros((), device=self.device.where)
         for batch in track(batches[at.step :], f"Epoch {epoch}", len(batches) - at.step):
             own = self.device.share(batch)
@@ -103,18 +105,18 @@ class Loop:
                     raise self._diverged(at.summed_loss, checkpoint)
                 if at.step < len(batches):
                     self._save(checkpoint)
-        self.stages.backbone.eval()
+        self.split.backbone.eval()
         for buffer in self._statistics().values():
             buffer.copy_(self.device.total(buffer) / self.device.processes.num_processes)
         return at.summed_loss / len(rows)
 
     def _draw(self, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """The rows of an epoch, and their flags, which a sampler may have split."""
-        flags, sampler = self.lessons.flags[: self.plan.taught], self.plan.sampler
+        flags, sampler = self.targets.flags[: self.plan.training_count], self.plan.sampler
         if flags.size or sampler == "none":
             sample = SAMPLERS[sampler](flags, rng)
             return sample.rows, sample.labels
-        classes = self.lessons.finest(np.arange(self.plan.taught))
+        classes = self.targets.finest(np.arange(self.plan.training_count))
         rows = SAMPLERS[sampler](np.eye(classes.max() + 1, dtype=np.float16)[classes], rng).rows
         return rows, flags[rows]
 
@@ -146,36 +148,41 @@ class Loop:
         scaler.update()
 
     def _validate(self, training_loss: float | None) -> Epoch:
-        lessons, rows = self.lessons, np.arange(self.plan.taught, self.plan.taught + self.plan.held)
+        targets, rows = (
+            self.targets,
+            np.arange(
+                self.plan.training_count, self.plan.training_count + self.plan.validation_count
+            ),
+        )
 
         @torch.no_grad()
         def run() -> Tensor:
-            sums = torch.zeros(1 + len(lessons.names), device=self.device.where)
+            sums = torch.zeros(1 + len(targets.names), device=self.device.where)
             for piece in self.device.pieces(self.device.share(rows)):
                 outputs = self.heads(self._embed(self.views.plain(piece)))
-                truth = self.device.put(lessons.classes[piece]).T
+                truth = self.device.put(targets.classes[piece]).T
                 hits = [(o.argmax(dim=1) == t).sum() for o, t in zip(outputs, truth, strict=False)]
-                sums += torch.stack([self._loss(outputs, piece, lessons.flags[piece]), *hits])
+                sums += torch.stack([self._loss(outputs, piece, targets.flags[piece]), *hits])
             return sums
 
         loss, *hits = self.device.total(self.device.within_memory(run)).tolist()
-        labelled = np.sum(lessons.classes[rows] != BLANK, axis=0).tolist()
-        accuracy = {n: h / c for n, h, c in zip(lessons.names, hits, labelled, strict=True) if c}
+        labelled = np.sum(targets.classes[rows] != BLANK, axis=0).tolist()
+        accuracy = {n: h / c for n, h, c in zip(targets.names, hits, labelled, strict=True) if c}
         return Epoch(training_loss, loss / len(rows), accuracy)
 
     def _embed(self, inputs: Tensor) -> Tensor:
         with self.device.mixed_precision():
-            return self.stages.tail(inputs).float()
+            return self.split.tail(inputs).float()
 
     def _loss(self, outputs: list[Tensor], rows: Ints, flags: Floats) -> Tensor:
-        labels = self.lessons.classes[rows], flags, self.lessons.numbers[rows]
+        labels = self.targets.classes[rows], flags, self.targets.numbers[rows]
         return self.heads.loss(outputs, *map(self.device.put, labels))
 
     def _make_optimiser(self) -> torch.optim.Optimizer:
         """Earlier blocks hold more general features, so each learns more slowly than the next."""
-        plan, named = self.plan, dict(self.stages.backbone.named_parameters())
+        plan, named = self.plan, dict(self.split.backbone.named_parameters())
         members: dict[tuple[float, float], list[Tensor]] = {}
-        for name, depth in self.stages.depths.items():
+        for name, depth in self.split.depths.items():
             decay = _WEIGHT_DECAY if named[name].ndim > 1 and plan.optimiser == "adamw" else 0.0
             members.setdefault((plan.rate * plan.slowing**depth, decay), []).append(named[name])
         heads = [p for p in self.heads.parameters() if p.numel()]

@@ -20,13 +20,13 @@ class Plan:
     """`options.Tuning` with nothing left open.
 
     Attributes:
-        taught, held: The numbers of photos for training and for validation.
+        training_count, validation_count: The numbers of photos for training and for validation.
         slowing: The rate of a block, as a share of the next one's.
         scaled: Whether ranks are weighted by their numbers of classes.
     """
 
-    taught: int
-    held: int
+    training_count: int
+    validation_count: int
     pretrained: bool
     blocks: int | None
     epochs: int
@@ -49,8 +49,8 @@ class Plan:
         method: Method,
         seed: int,
         *,
-        taught: int,
-        held: int,
+        training_count: int,
+        validation_count: int,
         flags: bool,
         gpu: bool,
     ) -> "Plan":
@@ -58,11 +58,13 @@ class Plan:
         pretrained, sgd = backbone not in FROM_SCRATCH, tuning.optimiser == "sgd"
         rate = tuning.rate or (_SGD_RATE if sgd else _RATE if pretrained else _SCRATCH_RATE)
         epochs = (
-            _EPOCHS[1] if gpu else min(max(round(_CPU_SHOWINGS / taught), _EPOCHS[0]), _EPOCHS[1])
+            _EPOCHS[1]
+            if gpu
+            else min(max(round(_CPU_SHOWINGS / training_count), _EPOCHS[0]), _EPOCHS[1])
         )
         return cls(
-            taught=taught,
-            held=held,
+            training_count=training_count,
+            validation_count=validation_count,
             pretrained=pretrained,
             blocks=(tuning.blocks or (None if gpu else _CPU_BLOCKS)) if pretrained else None,
             epochs=tuning.epochs or (epochs if pretrained else _SCRATCH_EPOCHS),

@@ -19,7 +19,7 @@ from keyout.data.sources import Source
 from keyout.files import replacing
 from keyout.finetune.augment import augment
 from keyout.finetune.device import Device
-from keyout.finetune.stages import Stages
+from keyout.finetune.split import SplitBackbone
 from keyout.progress import track
 from keyout.runtime import cores
 
@@ -27,7 +27,7 @@ _CHUNK = 64
 
 
 class Views:
-    """Photos as the tail takes them. The first `taught` of them are the ones that it learns from.
+    """Photos as the tail takes them. It learns from the first `training_count` of them.
 
     With no trunk they are pixels, changed anew at every step. With one, the trunk runs once for
     each of `count` fixed views: the photo, its mirror image, and then random changes.
@@ -35,22 +35,22 @@ class Views:
 
     def __init__(
         self,
-        stages: Stages,
+        split: SplitBackbone,
         device: Device,
         sources: Sequence[Source],
         folder: Path,
         *,
-        taught: int,
+        training_count: int,
         count: int,
         strength: str,
         seed: int,
     ) -> None:
-        self._stages, self._device, self._strength = stages, device, strength
-        size = stages.backbone.size
+        self._split, self._device, self._strength = split, device, strength
+        size = split.backbone.size
         pixels = _kept(folder / "pixels.npy", _decode(sources, size), len(sources))
         self._views = [pixels]
-        if stages.has_trunk:
-            lengths = [len(sources), *[taught] * (count - 1 if strength != "none" else 0)]
+        if split.has_trunk:
+            lengths = [len(sources), *[training_count] * (count - 1 if strength != "none" else 0)]
             self._views = [
                 _kept(folder / f"view-{view}.npy", self._activations(pixels[:n], view, seed), n)
                 for view, n in enumerate(lengths)
@@ -65,7 +65,7 @@ class Views:
 
     def varied(self, rows: Ints, epoch: int, seed: int) -> Tensor:
         """The photos, each in another view than in the epoch before."""
-        if not self._stages.has_trunk:
+        if not self._split.has_trunk:
             return augment(self.plain(rows), self._strength, seed)
         views = self._views
         return self._device.put(np.stack([views[(row + epoch) % len(views)][row] for row in rows]))
@@ -80,7 +80,7 @@ class Views:
                     else augment(x, self._strength, hash((seed, view, start)))
                 )
             with self._device.mixed_precision():
-                pieces = [self._stages.trunk(piece) for piece in x.split(self._device.piece)]
+                pieces = [self._split.trunk(piece) for piece in x.split(self._device.piece)]
             return torch.cat(pieces).half().cpu().numpy()
 
         starts = range(0, len(pixels), _CHUNK)

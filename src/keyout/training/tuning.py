@@ -9,7 +9,7 @@ from keyout.arrays import Bools, Ints
 from keyout.data.folds import FEWEST_TO_WITHHOLD
 from keyout.data.splits import deal_shares
 from keyout.data.taxonomy import BLANK
-from keyout.finetune.tuner import Assignment, Tuned, tune
+from keyout.finetune.tuner import TuningResult, TuningSet, tune
 from keyout.training.material import Roles
 from keyout.training.preparation import Prepared, Settings
 
@@ -50,14 +50,14 @@ def fine_tune(prepared: Prepared, settings: Settings) -> tuple[Prepared, dict[st
     return replace(prepared, material=material), tuned.figures
 
 
-def tune_on(prepared: Prepared, settings: Settings, rows: Bools, validation: Bools) -> Tuned:
+def tune_on(prepared: Prepared, settings: Settings, rows: Bools, validation: Bools) -> TuningResult:
     """Tune on `rows` [n]. If `validation` [n] marks none, a share of them serves for it."""
     labels = prepared.labels
     labelled = labels.labelled
     if not (validation & labelled).any():
         validation = _share(prepared, rows, _STOPPING)
     taught, held = (np.flatnonzero(own & labelled) for own in (rows & ~validation, validation))
-    work = Assignment(prepared.dataset.sources, prepared.digests, labels, taught, held)
+    work = TuningSet(prepared.dataset.sources, prepared.digests, labels, taught, held)
     requests, seed = settings.requests(labels), settings.training.seed
     return tune(requests, work, settings.tuning, settings.method, seed)
 

@@ -29,7 +29,7 @@ class _Reached(Exception):
     """Ends the trunk's pass at the cut."""
 
 
-class Stages:
+class SplitBackbone:
     """A backbone of which the last `blocks` are tuned; all of it, if that is None.
 
     Attributes:

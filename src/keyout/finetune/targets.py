@@ -1,4 +1,4 @@
-"""What a network is taught: a head for each rank and trait, and their summed, masked loss."""
+"""What a network learns: a head for each rank and trait, and their summed, masked loss."""
 
 from dataclasses import dataclass, replace
 
@@ -20,7 +20,7 @@ _SCALE = 10.0
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Targets:
     """Labels as arrays.
 
     Attributes:
@@ -36,7 +36,7 @@ class Lessons:
     numbers: Floats
 
     @classmethod
-    def of(cls, labels: Labels, rows: Ints) -> "Lessons":
+    def of(cls, labels: Labels, rows: Ints) -> "Targets":
         """The labels of these rows."""
         columns = {
             rank: (taxa[rows], len(names))
@@ -56,11 +56,11 @@ class Lessons:
             tuple(columns), counts, classes, flags.astype(np.float32), numbers.astype(np.float32)
         )
 
-    def one_each(self) -> list["Lessons"]:
-        """A lesson for each rank and categorical trait, and one for the other traits together."""
+    def one_each(self) -> list["Targets"]:
+        """Targets for each rank and categorical trait, and for the other traits together."""
         none = self.flags[:, :0]
         apart = [
-            Lessons((name,), (count,), self.classes[:, [index]], none, none)
+            Targets((name,), (count,), self.classes[:, [index]], none, none)
             for index, (name, count) in enumerate(zip(self.names, self.counts, strict=True))
         ]
         rest = replace(self, names=(), counts=(), classes=self.classes[:, :0])
@@ -71,30 +71,30 @@ class Lessons:
         return np.unique(self.classes[rows], axis=0, return_inverse=True)[1].reshape(len(rows))
 
 
-class Heads(nn.Module):
+class TuningHeads(nn.Module):
     """Cosine heads for classes, and linear ones for flags and numbers."""
 
     centre: Tensor
     whitening: Tensor
 
-    def __init__(self, lessons: Lessons, width: int, method: Method, scaled: bool) -> None:
+    def __init__(self, targets: Targets, width: int, method: Method, scaled: bool) -> None:
         super().__init__()
-        self._lessons, self._method = lessons, method
+        self._targets, self._method = targets, method
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("whitening", torch.eye(width))
         generator = torch.Generator().manual_seed(0)
         self.classes = nn.ParameterList(
-            torch.randn(count, width, generator=generator) / width**0.5 for count in lessons.counts
+            torch.randn(count, width, generator=generator) / width**0.5 for count in targets.counts
         )
         self._each = 1 if method.outputs == "sigmoid" else 2
-        self.flags = nn.Parameter(torch.zeros(width + 1, self._each * lessons.flags.shape[1]))
-        self.numbers = nn.Parameter(torch.zeros(width + 1, lessons.numbers.shape[1]))
-        counts = np.array(lessons.counts, float)
+        self.flags = nn.Parameter(torch.zeros(width + 1, self._each * targets.flags.shape[1]))
+        self.numbers = nn.Parameter(torch.zeros(width + 1, targets.numbers.shape[1]))
+        counts = np.array(targets.counts, float)
         self._weights = counts * len(counts) / counts.sum() if scaled else np.ones(len(counts))
-        self._flag_loss = Loss.of(lessons.flags, flag_method(method))
+        self._flag_loss = Loss.of(targets.flags, flag_method(method))
         self._class_losses = [
             Loss.of_classes(own[own != BLANK], count, method) if method.loss else None
-            for own, count in zip(lessons.classes.T, lessons.counts, strict=True)
+            for own, count in zip(targets.classes.T, targets.counts, strict=True)
         ]
 
     @torch.no_grad()
@@ -103,20 +103,20 @@ class Heads(nn.Module):
 
         Random heads would send gradients of noise through the backbone until they had settled.
         """
-        lessons, rows = self._lessons, np.arange(len(frozen))
+        targets, rows = self._targets, np.arange(len(frozen))
         centre = frozen.mean(axis=0)
-        if lessons.names:
-            centre, whitening = fit_whitening(frozen, lessons.finest(rows))
+        if targets.names:
+            centre, whitening = fit_whitening(frozen, targets.finest(rows))
             self.whitening.copy_(torch.from_numpy(np.triu(whitening)))
             white, _ = whiten(frozen, centre, whitening)
-            for weights, own in zip(self.classes, lessons.classes[rows].T, strict=True):
+            for weights, own in zip(self.classes, targets.classes[rows].T, strict=True):
                 present, classes = np.unique(own[own != BLANK], return_inverse=True)
                 if len(present):
                     means = unit(class_means(white[own != BLANK], classes))
                     weights[present] = torch.from_numpy(means).to(weights)
         self.centre.copy_(torch.from_numpy(centre))
-        if lessons.flags.size:
-            network = fit_flags(frozen, lessons.flags[rows], False, self._method, seed)
+        if targets.flags.size:
+            network = fit_flags(frozen, targets.flags[rows], False, self._method, seed)
             fitted = np.vstack([network.layers[0][0] * network.scale, network.layers[0][1]])
             self.flags[:, self._each - 1 :: self._each] = torch.from_numpy(fitted).to(self.flags)
 
