@@ -2,8 +2,10 @@
 
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +13,13 @@ import polars as pl
 
 import keyout
 from benchmarks.common import run, show, table
+from keyout.model.identifier import Model
 
 SEEDS = range(5)
 """The limits in `keyout.data.likeness` were chosen on the draws from seed 100 on."""
-HEADER = ("groups from", "specimens", "estimate", "best guess right", "answered", "wrong")
+ERRORS = 0.05, 0.2
+"""With so few animals a model seldom answers at the default error, so a looser one is tried too."""
+HEADER = "groups from", "allowed", "specimens", "estimate", "best guess right", "answered", "wrong"
 
 
 @dataclass(frozen=True)
@@ -47,10 +52,9 @@ def stripped(photos: pl.DataFrame, folder: Path, seed: int) -> pl.DataFrame:
     return shuffled.select(image=pl.Series(names), label="label")
 
 
-def measure(training: pl.DataFrame, others: pl.DataFrame) -> Outcome:
-    """Train, and identify each of the other frames alone."""
-    model = keyout.train(training)
-    estimate, found = model.estimate, model.identify(others.select("image"))
+def measure(model: Model, others: pl.DataFrame, error: float) -> Outcome:
+    """Identify each of the other frames alone."""
+    estimate, found = model.estimate, model.identify(others.select("image"), max_error=error)
     answered = found["answer"] != "unknown"
     return Outcome(
         specimens=estimate["specimens"],
@@ -62,12 +66,13 @@ def measure(training: pl.DataFrame, others: pl.DataFrame) -> Outcome:
     )
 
 
-def pooled(name: str, outcomes: list[Outcome]) -> list[object]:
+def pooled(name: str, error: float, outcomes: list[Outcome]) -> list[object]:
     """A row of the table, over all draws."""
     each = pl.DataFrame(outcomes)
     total = Outcome(**each.sum().row(0, named=True))
     return [
         name,
+        error,
         round(total.specimens / len(outcomes)),
         total.estimate / len(outcomes),
         total.guessed_right / total.frames,
@@ -78,14 +83,16 @@ def pooled(name: str, outcomes: list[Outcome]) -> list[object]:
 
 def compare(photos: pl.DataFrame, burst: str, share: Callable[[int], int]) -> None:
     """Train on the same draws stripped, and with the columns that say what belongs together."""
-    found, given = [], []
+    outcomes = defaultdict(list)
     for seed in SEEDS:
         chosen = draw(photos, burst, share, seed)
         training, others = photos.filter(chosen), photos.filter(~chosen)
         with tempfile.TemporaryDirectory() as folder:
-            found.append(measure(stripped(training, Path(folder), seed), others))
-        given.append(measure(training, others))
-    show(HEADER, [pooled("the photos alone", found), pooled("the true columns", given)])
+            bare = stripped(training, Path(folder), seed)
+            models = {"the photos": keyout.train(bare), "true columns": keyout.train(training)}
+        for error, name in product(ERRORS, models):
+            outcomes[name, error].append(measure(models[name], others, error))
+    show(HEADER, (pooled(name, error, own) for (name, error), own in outcomes.items()))
 
 
 def fish_ladder(data: Path) -> pl.DataFrame:

@@ -77,6 +77,7 @@ def test_a_split_column_is_honoured_and_a_leak_across_it_is_left_out(squares, qu
     assert len(model.parts.photos) == 102
     assert model.estimate["ranks"]["species"]["tested"] == model.estimate["test"]["photos"] == 24
     assert any("Left out 1 validation or test" in line for line in model.estimate["warnings"])
+    assert not any(".png" in line or ".jpg" in line for line in model.estimate["warnings"])
     table[5, "Split"] = "tset"
     with pytest.raises(keyout.KeyoutError, match="row 6: the split 'tset'"):
         keyout.train(table, **quick)

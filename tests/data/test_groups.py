@@ -136,6 +136,11 @@ def test_a_usual_name_for_a_site_groups_unless_the_model_learns_from_it(column):
     assert count(group(CLASSES, ignored=[column.upper()], **sites).groups) == len(ROWS)
 
 
+def test_what_a_specimen_column_keeps_apart_likeness_does_not_count_as_one():
+    grouping = group(CLASSES, photograph(CLASSES, BURSTS, movement=0.6), individual_id=ROWS)
+    assert count(grouping.specimens) == len(ROWS)
+
+
 def test_an_unknown_individual_is_not_one_animal():
     assert count(group(CLASSES, individual=["unknown"] * 238 + ["7", "7"]).groups) == 239
 
@@ -150,6 +155,11 @@ def test_few_cameras_fall_back_on_their_days_and_say_so(cameras):
     grouping = group(CLASSES, occasion="deployment", deployment=BURSTS % cameras, date=dates)
     assert same(grouping.groups, cross(BURSTS % cameras, BURSTS % 7))
     assert "promise covers those cameras" in grouping.warnings[0]
+
+
+def test_few_sites_with_no_dates_fall_back_on_their_videos():
+    grouping = group(CLASSES, occasion="site", site=BURSTS % 2, video=BURSTS // 2)
+    assert same(grouping.groups, BURSTS)
 
 
 def test_one_camera_with_no_times_falls_back_on_bursts():

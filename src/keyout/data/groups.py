@@ -22,7 +22,7 @@ from keyout.data.photos import Capture
 from keyout.data.sheets import heading
 from keyout.errors import listing
 
-_ENDING = "(id|name|code|no|nr|number)?"
+_ENDING = r"(id|name|code|no|nr|number|\d)?"
 _SPECIMEN = re.compile(
     f"(individual|specimen|sequence|burst|encounter|voucher){_ENDING}"
     "|(organism|animal|ind|seq|fish|bird|plant|tree|tag|ring|catalog|catalogue)(id|no|nr|number)"
@@ -31,6 +31,7 @@ _SITE = re.compile(
     "(site|station|(camera|trap)(site|station|location|trap)?|cam|location|locality|deployment"
     f"|plot|transect){_ENDING}"
 )
+_VISIT = re.compile(f"(video|clip|day|dive|subfolder){_ENDING}")
 """The usual headings, as `heading` spells them."""
 _NOT_KNOWN = ("unknown", "unidentified", "unmarked", "none", "null", "na", "n/a", "#n/a", "?", "-")
 _FEWEST_PLACES = 5
@@ -103,7 +104,7 @@ class _Stated:
         named: [n], whether the input says which specimen the photo shows.
         individuals: The columns with a usual name for a specimen.
         visits: The input's occasion, where that is no site.
-        days: Of the photos that have no visit.
+        days: Of the photos that have no visit; with no date, a site's own videos or the like.
     """
 
     labels: pl.Series
@@ -135,11 +136,7 @@ class _Stated:
             sites = []
         sites += sorted(_columns(dataset, _SITE, taken), key=_coarsest_with_enough)
         site = _first_of(sites, len(dataset)).only(~visits.given)
-        days = [
-            f"{place} {capture.camera} {capture.day}" if capture.day else ""
-            for place, capture in zip(site.values, captures, strict=True)
-        ]
-        day = "camera and day" if any(capture.camera for capture in captures) else "day"
+        days = _days(captures, site, _columns(dataset, _VISIT, taken))
         return cls(
             labels=labels,
             classes=number("=" + labels.str.to_lowercase().str.replace_all("_", " ")),
@@ -149,7 +146,7 @@ class _Stated:
             individuals=individuals,
             sites=site,
             visits=visits,
-            days=_Source(day, pl.Series(days, dtype=pl.String)).only(~visits.given),
+            days=days.only(~visits.given),
         )
 
     @cached_property
@@ -195,7 +192,7 @@ def group_photos(
         ignored: Columns that are learnt or learnt from, and so must not group.
     """
     stated = _Stated.of(dataset, captures, ignored)
-    copies = np.arange(len(dataset))
+    copies: Ints = np.arange(len(dataset))
     timed = timed_bursts(captures, stated.blocks)
     found = Likeness(timed, timed, np.zeros(len(dataset), bool))
     if looks is not None:
@@ -237,15 +234,25 @@ def same_specimen(dataset: Dataset, copies: Ints) -> Ints:
 
 
 def _columns(dataset: Dataset, usual: re.Pattern[str], taken: set[str]) -> list[_Source]:
-    """The input's columns with a `usual` heading that join any two observations."""
+    """The input's columns with a `usual` heading that say more than the observations do."""
     found = []
     for column in dataset.cells:
         if usual.fullmatch(heading(column.name)) and heading(column.name) not in taken:
             unknown = column.str.to_lowercase().is_in(_NOT_KNOWN).to_numpy()
             source = _Source(column.name, column).only(~unknown)
-            if variety(source.numbers, dataset.observations).max() > 1:
+            joins = variety(source.numbers, dataset.observations).max() > 1
+            if joins or (source.given.any() and not dataset.has_observations):
                 found.append(source)
     return found
+
+
+def _days(captures: Sequence[Capture], sites: _Source, visits: Sequence[_Source]) -> _Source:
+    """Each photo's camera and day at its site, or else the first of the `visits` to that site."""
+    name = "camera and day" if any(capture.camera for capture in captures) else "day"
+    dated = [f"{capture.camera} {capture.day}" if capture.day else "" for capture in captures]
+    sources = [_Source(name, pl.Series(dated, dtype=pl.String))]
+    days = _first_of(sources + [own.only(sites.given) for own in visits], len(captures))
+    return _Source(days.name, sites.values + " " + days.values).only(days.given)
 
 
 def _coarsest_with_enough(source: _Source) -> tuple[bool, int]:

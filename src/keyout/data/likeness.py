@@ -139,7 +139,7 @@ def find_copies(vectors: Floats, sketches: Ints) -> Ints:
     looks = Looks(vectors, sketches)
     layouts = looks.layouts(slice(None))
     directions = np.random.default_rng(0).normal(size=(_ORDERINGS, layouts.shape[1]))
-    pairs = [np.zeros((2, 0), np.int64)]
+    pairs: list[Ints] = [np.zeros((2, 0), np.int64)]
     for direction in directions[: 1 if len(layouts) <= 2 * _COPY_WINDOW else None]:
         for rows, near in _windows(np.argsort(layouts @ direction), _COPY_WINDOW):
             outlines = np.triu(layouts[rows] @ layouts[near].T, 1)
@@ -179,9 +179,9 @@ def find_likeness(
         layout = 1 - looks.layouts(rows) @ looks.layouts(near).T
         candidates = np.triu(classes[rows, None] == classes[near], 1)
         inside = candidates & (blocks[rows, None] == blocks[near])
-        twins = scale.twins(content, layout)
-        alike = twins | scale.alike(content, layout)
-        masks = twins & inside, twins & candidates, alike & inside, alike & candidates
+        close = scale.twins(content, layout)
+        alike = close | scale.alike(content, layout)
+        masks = close & inside, close & candidates, alike & inside, alike & candidates
         for pairs, mask in zip(found, masks, strict=True):
             pairs.append(_thinned(mask, near))
         content[~inside] = np.inf

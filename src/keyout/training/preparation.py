@@ -137,6 +137,7 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
         say(f"Skipped {len(skipped):,} photos that could not be read, {first}.")
         rows: Ints = np.flatnonzero(photos.readable)
         dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
+    photos = replace(photos, captures=captures_of(dataset, photos.captures, layout.dates))
     test = None
     divided = splits and _is_split(dataset)
     warnings: list[str] = []
@@ -167,9 +168,8 @@ def prepare(dataset: Dataset, settings: Settings, *, splits: bool = True) -> Pre
 
 
 def _group(dataset: Dataset, photos: Embeddings, settings: Settings) -> Grouping:
-    captures = captures_of(dataset, photos.captures, settings.layout.dates)
     learnt = *settings.training.context, *settings.training.traits
-    return group_photos(dataset, captures, Looks(photos.vectors, photos.sketches), learnt)
+    return group_photos(dataset, photos.captures, Looks(photos.vectors, photos.sketches), learnt)
 
 
 def _is_split(dataset: Dataset) -> bool:
@@ -190,9 +190,11 @@ def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]
     leaks = earlier(same_specimen(dataset, grouping.copies)) < stage
     warnings = []
     if leaks.any():
+        # The model keeps its warnings, so the path is only said.
+        say(f"{dataset.index['image'][int(leaks.argmax())]} shows a specimen of an earlier split.")
         warnings.append(
             f"Left out {leaks.sum():,} validation or test photos that show a specimen of an "
-            f"earlier split, such as {dataset.index['image'][int(leaks.argmax())]}."
+            "earlier split."
         )
     if shared := np.sum((earlier(grouping.groups) < stage) & ~leaks):
         warnings.append(
