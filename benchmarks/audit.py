@@ -11,8 +11,8 @@ from sklearn.model_selection import KFold
 
 import keyout
 from benchmarks.common import run, show, table
-from keyout.data.readers import read
-from keyout.training.preparation import Settings, prepare
+from keyout.inputs.readers import read
+from keyout.pipeline.preparation import TrainSettings, prepare
 
 SWAPPED, COPIES = 0.05, 200
 
@@ -37,8 +37,8 @@ def by_cleanlab(frame: pl.DataFrame) -> list[str]:
     """Its usual recipe: out-of-fold logistic regression, on standardised embeddings."""
     from cleanlab.rank import get_label_quality_scores
 
-    settings = Settings.of({})
-    x = prepare(read(frame, settings.layout), settings).material.vectors
+    settings = TrainSettings.of({})
+    x = prepare(read(frame, settings.input_options), settings).training_set.vectors
     x, labels = (x - x.mean(axis=0)) / x.std(), np.unique(frame["species"], return_inverse=True)[1]
     p = np.zeros((len(x), labels.max() + 1))
     for train, test in KFold(5, shuffle=True, random_state=0).split(x):

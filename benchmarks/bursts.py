@@ -13,10 +13,10 @@ import polars as pl
 
 import keyout
 from benchmarks.common import run, show, table
-from keyout.model.identifier import Model
+from keyout.api.model import Model
 
 SEEDS = range(5)
-"""The limits in `keyout.data.likeness` were chosen on the draws from seed 100 on."""
+"""The limits in `keyout.inputs.splits.likeness` were chosen on the draws from seed 100 on."""
 ERRORS = 0.05, 0.2
 """With so few animals a model seldom answers at the default error, so a looser one is tried too."""
 HEADER = "groups from", "allowed", "specimens", "estimate", "best guess right", "answered", "wrong"

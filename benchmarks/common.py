@@ -17,9 +17,9 @@ import polars as pl
 import psutil
 
 from keyout.arrays import Floats
-from keyout.data.synthetic import probe_photos
 from keyout.encoders.cache import cache_folder
 from keyout.encoders.encoder import Encoder
+from keyout.media.drawings import probe_photos
 
 RESULTS = Path(__file__).parent / "results"
 KEYOUT = [sys.executable, "-m", "keyout"]

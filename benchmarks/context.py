@@ -11,12 +11,12 @@ from sklearn.model_selection import KFold, StratifiedGroupKFold
 import keyout
 from benchmarks.common import run, show, table
 from keyout.arrays import log_sum_exp
-from keyout.data.context import context_columns, read_context
-from keyout.data.dataset import Dataset, make_index
-from keyout.data.folds import plain_folds
-from keyout.data.sheet_files import read_sheet
-from keyout.decide.prior import tune_prior
-from keyout.training.weighing import fit_weights
+from keyout.calibration.prior import tune_prior
+from keyout.inputs.context import context_columns, read_context
+from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.splits.folds import plain_folds
+from keyout.inputs.tables.sheet_files import read_sheet
+from keyout.tasks.classification.temperature import fit_weights
 
 CONTEXT = ["date", "length_mm"]
 
@@ -43,7 +43,7 @@ def fish_ladder(data: Path) -> None:
     fish = frames.unique("observation", maintain_order=True)
     dealt = fish.select("observation", pl.col(CONTEXT).shuffle(0))
     shuffled = frames.drop(CONTEXT).join(dealt, on="observation", maintain_order="left")
-    trials = {
+    out_of_fold = {
         "frames": lambda: by_video(frames, per_frame=True),
         "frames, as train estimates it": lambda: keyout.train(frames).estimate["photo_accuracy"][
             "species"
@@ -53,7 +53,7 @@ def fish_ladder(data: Path) -> None:
         "fish, with date and length": lambda: by_video(frames, context=CONTEXT),
         "fish, with those shuffled": lambda: by_video(shuffled, context=CONTEXT),
     }
-    show(("", "right"), ((name, trial()) for name, trial in trials.items()))
+    show(("", "right"), ((name, trial()) for name, trial in out_of_fold.items()))
 
 
 def boosting(data: Path) -> None:

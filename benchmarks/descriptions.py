@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from benchmarks.common import run, show, table
-from keyout.data.folds import plain_folds
-from keyout.data.prompts import read_prompts
-from keyout.data.readers import read
-from keyout.heads.classifier import Recipe, fit_scorer
+from keyout.heads.classifier import HeadSettings, fit_scorer
 from keyout.heads.space import class_means
-from keyout.training.preparation import Settings, prepare
+from keyout.inputs.labels.prompts import read_prompts
+from keyout.inputs.readers import read
+from keyout.inputs.splits.folds import plain_folds
+from keyout.pipeline.preparation import TrainSettings, prepare
 
 PROMPTS = Path(__file__).with_name("trout.toml")
 FROZEN = {
@@ -30,13 +30,13 @@ def trout(data: Path) -> None:
     frames = frames.filter(pl.int_range(pl.len()).shuffle(0).over("observation") < FRAMES)
     print(frames.unique("observation")["species"].value_counts().rows(), len(frames), "frames")
 
-    def prepared(**options: object):
-        settings = Settings.of(options)
-        return prepare(read(frames, settings.layout), settings)
+    def training_input(**options: object):
+        settings = TrainSettings.of(options)
+        return prepare(read(frames, settings.input_options), settings)
 
-    def right(own, recipe: Recipe, count: int | None) -> float:
-        material, target, hits = own.material, own.labels.targets[0], []
-        x, fish, tips = material.vectors, material.observations, target.tips
+    def right(own, head_settings: HeadSettings, count: int | None) -> float:
+        training_set, target, hits = own.training_set, own.labels.targets[0], []
+        x, fish, tips = training_set.vectors, training_set.observations, target.tips
         videos = np.unique(frames["video"], return_inverse=True)[1]
         for deal in range(DEALS):
             rng = np.random.default_rng(deal)
@@ -45,34 +45,39 @@ def trout(data: Path) -> None:
                 chosen = np.concatenate([rng.permutation(pool)[:count] for pool in pools])
                 rows = np.flatnonzero(np.isin(fish, chosen))
                 head = fit_scorer(
-                    x[rows], x[rows, :0], tips[rows], target.taxonomy, recipe, fish[rows]
+                    x[rows], x[rows, :0], tips[rows], target.taxonomy, head_settings, fish[rows]
                 )
                 scores = head(x[fold.test], x[fold.test, :0])[0]
                 pooled = class_means(scores, np.unique(fish[fold.test], return_inverse=True)[1])
-                hits += (pooled.argmax(axis=1) == tips[material.one_each(fold.test)]).tolist()
+                hits += (pooled.argmax(axis=1) == tips[training_set.one_each(fold.test)]).tolist()
         return float(np.mean(hits))
 
     def rows():
         for name, backbone in FROZEN.items():
-            own = prepared(backbone=backbone, precision="fp32")
-            yield name, "linear", "no", *(right(own, Recipe("linear"), n) for n in EXAMPLES)
-        own = prepared()
-        yield "DINOv2-small", "discriminant", "no", *(right(own, Recipe(), n) for n in EXAMPLES)
-        own = prepared(prompts=PROMPTS)
-        guide = own.description.guides[0]
+            own = training_input(backbone=backbone, precision="fp32")
+            yield name, "linear", "no", *(right(own, HeadSettings("linear"), n) for n in EXAMPLES)
+        own = training_input()
+        yield (
+            "DINOv2-small",
+            "discriminant",
+            "no",
+            *(right(own, HeadSettings(), n) for n in EXAMPLES),
+        )
+        own = training_input(prompts=PROMPTS)
+        zero_shot = own.description.zero_shot_heads[0]
         yield (
             "SigLIP-base",
             "zero-shot",
             "yes",
-            *[right(own, Recipe("descriptions", guide=guide), 1)] * 4,
+            *[right(own, HeadSettings("descriptions", zero_shot=zero_shot), 1)] * 4,
         )
         for head in ("linear", "knn", "forest", "svm"):
-            for words, given in (("no", None), ("yes", guide)):
+            for words, given in (("no", None), ("yes", zero_shot)):
                 yield (
                     "SigLIP-base",
                     head,
                     words,
-                    *(right(own, Recipe(head, guide=given), n) for n in EXAMPLES),
+                    *(right(own, HeadSettings(head, zero_shot=given), n) for n in EXAMPLES),
                 )
 
     show(("backbone", "head", "descriptions", "1", "4", "16", "all"), rows())

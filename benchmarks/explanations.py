@@ -9,14 +9,14 @@ from PIL import Image
 
 import keyout
 from benchmarks.common import KEYOUT, run, show, table, timed
-from keyout.data.photos import Photo, within
 from keyout.encoders.backbones import load_backbone
 from keyout.encoders.checkpoints import fetch
 from keyout.encoders.encoder import EncoderRequest
 from keyout.encoders.store import get_encoder
 from keyout.encoders.text import TextSide
 from keyout.explaining.eclip import grad_eclip
-from keyout.explaining.heat import SIDE, Views, embed_hidden
+from keyout.explaining.heat import SIDE, HiddenViews, embed_hidden
+from keyout.media.photos import Photo, within
 
 PHOTOS, HIDDEN = 100, (0.05, 0.1, 0.2, 0.3)
 CAPTIONS = [
@@ -69,7 +69,7 @@ def hiding(data: Path) -> None:
     drops, by_class, by_weights = [], [], []
     for photo, _ in photos(data, PHOTOS):
         whole = scores(embed_hidden(encoders, photo, np.zeros((1, SIDE, SIDE))))[0]
-        views, best = Views.of(encoders, photo), whole.argmax()
+        views, best = HiddenViews.of(encoders, photo), whole.argmax()
         found = scores(views.embeddings)
         heat = views.heat(found[:, best])
         drops.append(whole[best] - scores(embed_hidden(encoders, photo, masks(heat, rng)))[:, best])

@@ -19,7 +19,7 @@ from PIL import ExifTags, Image
 import keyout
 from benchmarks.common import KEYOUT, run, serving, show, table, timed
 from keyout.encoders.embed import embed_all, embed_one
-from keyout.options import Running
+from keyout.options import DeviceOptions
 
 SCRATCH = tempfile.TemporaryDirectory()
 HOME = Path(SCRATCH.name)
@@ -65,7 +65,8 @@ def onnx(data: Path) -> None:
     test, model = table(data, "reef-fish/test.csv"), keyout.load(trained(data))
     size = sum(keyout.export(model, HOME / "onnx")["files"].values())
     np.save(
-        HOME / "embeddings.npy", embed_all(model.parts.encoders, test["image"], Running()).vectors
+        HOME / "embeddings.npy",
+        embed_all(model.parts.encoders, test["image"], DeviceOptions()).vectors,
     )
     venv.create(HOME / "clean", with_pip=True)
     python, paths = HOME / "clean/bin/python", json.dumps(test["image"].to_list())

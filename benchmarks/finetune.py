@@ -10,21 +10,27 @@ from sklearn.model_selection import GroupKFold
 
 import keyout
 from benchmarks.common import KEYOUT, run, show, table, timed
-from keyout.data.labels import read_labels
-from keyout.data.readers import read
 from keyout.encoders.encoder import EncoderRequest
 from keyout.finetune.device import Device
 from keyout.finetune.plan import Plan
 from keyout.finetune.run import TuningPhotos, TuningRun
 from keyout.finetune.targets import Targets
-from keyout.options import Layout, Method, Training, Tuning
+from keyout.inputs.labels.targets import read_labels
+from keyout.inputs.readers import read
+from keyout.options import FinetuneOptions, InputOptions, MethodOptions, TrainOptions
 
 NETWORKS = {
-    "dnn": (32, Tuning(epochs=12)),
-    "cnn": (48, Tuning(epochs=12)),
-    "timm/resnet50.a1_in1k": (96, Tuning(blocks=1, epochs=3, augment="none", rate=1e-3)),
-    "timm/convnext_tiny.in12k_ft_in1k": (96, Tuning(blocks=1, epochs=3, augment="none", rate=3e-4)),
-    "google/vit-base-patch16-224": (64, Tuning(blocks=1, epochs=3, augment="none", rate=3e-4)),
+    "dnn": (32, FinetuneOptions(epochs=12)),
+    "cnn": (48, FinetuneOptions(epochs=12)),
+    "timm/resnet50.a1_in1k": (96, FinetuneOptions(blocks=1, epochs=3, augment="none", rate=1e-3)),
+    "timm/convnext_tiny.in12k_ft_in1k": (
+        96,
+        FinetuneOptions(blocks=1, epochs=3, augment="none", rate=3e-4),
+    ),
+    "google/vit-base-patch16-224": (
+        64,
+        FinetuneOptions(blocks=1, epochs=3, augment="none", rate=3e-4),
+    ),
 }
 """The side in pixels, and the settings, at which each fits into a few minutes on two cores."""
 
@@ -71,8 +77,8 @@ def fish_ladder(data: Path) -> None:
             by_frame += (alone["best_species"] == held["species"]).to_list()
         return [float(np.mean(by_frame)), float(np.mean(by_fish))]
 
-    trials = {"frozen": {}, "fine-tuned": tuned}
-    show(("", "frames", "fish"), ([name, *right(**own)] for name, own in trials.items()))
+    out_of_fold = {"frozen": {}, "fine-tuned": tuned}
+    show(("", "frames", "fish"), ([name, *right(**own)] for name, own in out_of_fold.items()))
 
 
 def ranks(data: Path) -> None:
@@ -80,8 +86,10 @@ def ranks(data: Path) -> None:
     rng, test = np.random.default_rng(0), table(data, "reef-fish/test.csv")
     train = table(data, "reef-fish/train.csv").sample(fraction=1, shuffle=True, seed=0)
     blanked = pl.when(pl.Series(rng.random(len(train)) >= 0.6)).then("species")
-    dataset = read(pl.concat([train.with_columns(blanked), test]), Layout())
-    targets = Targets.of(read_labels(dataset, Layout(), Training()), np.arange(len(dataset)))
+    dataset = read(pl.concat([train.with_columns(blanked), test]), InputOptions())
+    targets = Targets.of(
+        read_labels(dataset, InputOptions(), TrainOptions()), np.arange(len(dataset))
+    )
     photos = TuningPhotos(dataset.sources, [str(source).encode() for source in dataset.sources])
     sizes = {
         "training_count": len(train) - 280,
@@ -90,8 +98,10 @@ def ranks(data: Path) -> None:
         "gpu": False,
     }
 
-    def accuracy(tuning_run: TuningRun, name: str, own: Targets, tuning: Tuning) -> list[float]:
-        network, loop = tuning_run.train(own, Plan.of(name, tuning, Method(), 0, **sizes))
+    def accuracy(
+        tuning_run: TuningRun, name: str, own: Targets, tuning: FinetuneOptions
+    ) -> list[float]:
+        network, loop = tuning_run.train(own, Plan.of(name, tuning, MethodOptions(), 0, **sizes))
         with torch.no_grad():
             odds = loop.heads(torch.from_numpy(network.tuned[len(train) :]).to(loop.device.where))
         truth = own.classes[len(train) :].T
@@ -104,7 +114,7 @@ def ranks(data: Path) -> None:
         for name, (size, tuning) in NETWORKS.items():
             with TuningRun(EncoderRequest(name, size), photos, tuning, Device()) as tuning_run:
                 for weights in ("equal", "scaled"):
-                    own = Tuning(**vars(tuning) | {"rank_weights": weights})
+                    own = FinetuneOptions(**vars(tuning) | {"rank_weights": weights})
                     shares = accuracy(tuning_run, name, targets, own)
                     yield name, weights, *shares, float(np.mean(shares))
                 if "convnext" in name:

@@ -15,7 +15,7 @@ from keyout.encoders.presets import encoder_requests
 from keyout.encoders.store import get_encoder
 from keyout.heads.neural import fit_flags
 from keyout.imbalance.measures import rare_labels
-from keyout.options import LossName, Method, SamplerName, Training
+from keyout.options import LossName, MethodOptions, SamplerName, TrainOptions
 
 SEEDS = range(3)
 TAIL = 100
@@ -52,12 +52,13 @@ def losses(data: Path) -> None:
     frame = table(data, "voc/train.csv")
     labels = frame.drop("image").cast(pl.Float32).to_numpy()
     encoders = [
-        get_encoder(request) for request in encoder_requests(Training(), Method(), labels.shape[1])
+        get_encoder(request)
+        for request in encoder_requests(TrainOptions(), MethodOptions(), labels.shape[1])
     ]
     photos = Embeddings.of(embed(encoders, frame["image"]), len(frame), encoders[0].spec.width)
     vectors = unit(photos.vectors)
 
-    def trial(method: Method, seed: int, tailed: bool) -> tuple[float, float]:
+    def trial(method: MethodOptions, seed: int, tailed: bool) -> tuple[float, float]:
         held = np.arange(len(labels)) % len(SEEDS) == seed
         rows = np.flatnonzero(~held)
         if tailed:
@@ -71,14 +72,19 @@ def losses(data: Path) -> None:
         )
         return each.mean(), each[rare_labels(labels[rows])].mean()
 
-    def measure(method: Method) -> list[object]:
+    def measure(method: MethodOptions) -> list[object]:
         whole, tail = (np.mean([trial(method, s, t) for s in SEEDS], axis=0) for t in (False, True))
         figures = whole[0], *tail, (whole[0] + tail[0]) / 2
         return [method.loss, method.sampler, method.outputs, *(f"{f:.2%}" for f in figures)]
 
-    methods = [Method(loss=a, sampler=b) for a in get_args(LossName) for b in get_args(SamplerName)]
+    methods = [
+        MethodOptions(loss=a, sampler=b) for a in get_args(LossName) for b in get_args(SamplerName)
+    ]
     header = "loss", "sampler", "outputs", "VOC", "long tail", "its rare labels", "mean"
-    show(header, map(measure, [*methods, Method(loss="plain", sampler="none", outputs="softmax")]))
+    show(
+        header,
+        map(measure, [*methods, MethodOptions(loss="plain", sampler="none", outputs="softmax")]),
+    )
 
 
 if __name__ == "__main__":

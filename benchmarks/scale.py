@@ -15,12 +15,12 @@ import numpy as np
 import polars as pl
 
 from benchmarks.common import KEYOUT, empty_cache, run, show, timed
-from keyout.data.photos import Photo
 from keyout.encoders.cache import EmbeddingCache
 from keyout.encoders.embed_photo import SKETCH_SIDE, entry_key
 from keyout.encoders.encoder import EncoderRequest
 from keyout.encoders.presets import DEFAULT_BACKBONE
 from keyout.encoders.store import get_encoder
+from keyout.media.photos import Photo
 from tests.embeddings import World
 
 SPECIES, PHOTOS, VAGUE = 17_000, 95_000, 0.6

@@ -10,9 +10,6 @@ from PIL import Image, ImageFilter
 
 from benchmarks.common import milliseconds, run, show, table
 from keyout.arrays import Floats, Ints, unit
-from keyout.data.folds import plain_folds
-from keyout.data.sources import Source
-from keyout.data.taxonomy import Taxonomy
 from keyout.encoders import dinov2
 from keyout.encoders.checkpoints import fetch
 from keyout.encoders.embed import embed_all
@@ -20,8 +17,11 @@ from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.encoders.graphs import compile_encoder
 from keyout.encoders.presets import DEFAULT_BACKBONE
 from keyout.encoders.store import get_encoder
-from keyout.heads.classifier import Classifier, Recipe
-from keyout.options import Running
+from keyout.heads.classifier import Classifier, HeadSettings
+from keyout.inputs.splits.folds import plain_folds
+from keyout.inputs.taxa.taxonomy import Taxonomy
+from keyout.media.sources import Source
+from keyout.options import DeviceOptions
 
 SCHEDULES = {
     "none": {},
@@ -33,13 +33,13 @@ SMALL_VIEW = 126
 
 def held_out(encoder: Encoder, sources: Sequence[Source], names: pl.Series) -> tuple[Floats, Ints]:
     """Each photo's scores [n, species] from the other folds, and its true species [n]."""
-    x = unit(embed_all([encoder], sources, Running()).vectors)
+    x = unit(embed_all([encoder], sources, DeviceOptions()).vectors)
     lineages = [(name,) for name in names]
     taxonomy = Taxonomy.of(["species"], lineages)
     tips, scores = taxonomy.tips_of(lineages), np.zeros((len(x), len(taxonomy.tips)))
     for fold in plain_folds(tips, np.arange(len(x)), 10, np.random.default_rng(0)):
         train, test = x[fold.train], x[fold.test]
-        head = Classifier.fit(train, train[:, :0], tips[fold.train], taxonomy, Recipe())
+        head = Classifier.fit(train, train[:, :0], tips[fold.train], taxonomy, HeadSettings())
         scores[fold.test] = head(test, test[:, :0])[0]
     return scores, tips
 

@@ -14,8 +14,8 @@ import pytest
 
 import keyout
 from keyout.cli import main
-from keyout.data.synthetic import species_list, write_specimens
 from keyout.exporting.runtime import VERSION
+from keyout.media.drawings import species_list, write_specimens
 from tests import tiny
 
 # The tests run on every core already, and threads that wait by spinning would slow each other.

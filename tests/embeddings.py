@@ -3,13 +3,13 @@
 import numpy as np
 
 from keyout.arrays import unit
-from keyout.data.groups import Grouping
-from keyout.data.labels import Target
-from keyout.data.taxonomy import Taxonomy
-from keyout.decide.reading import Evidence
-from keyout.decide.verdict import decide
-from keyout.options import Method, Training
-from keyout.training.material import Material
+from keyout.calibration.posterior import Evidence
+from keyout.calibration.verdict import decide
+from keyout.inputs.labels.targets import Target
+from keyout.inputs.splits.groups import Grouping
+from keyout.inputs.taxa.taxonomy import Taxonomy
+from keyout.options import MethodOptions, TrainOptions
+from keyout.tasks.training_set import TrainingSet
 
 RANKS = ("family", "genus", "species")
 
@@ -51,19 +51,19 @@ class World:
         taxonomy = Taxonomy.of(RANKS, lineages)
         tips = taxonomy.tips_of(lineages)
         specimens = np.arange(len(species)).repeat(frames)
-        material = Material(
+        training_set = TrainingSet(
             vectors=self.photos(species, frames),
             observations=specimens,
             grouping=Grouping(np.arange(len(tips)), specimens, specimens, "", ""),
             columns=(),
             context=np.zeros((len(tips), 0, 2), np.float32),
-            training=Training(**training),
-            method=method or Method(),
+            training=TrainOptions(**training),
+            method=method or MethodOptions(),
         )
-        return material, Target(taxonomy, tips, tips)
+        return training_set, Target(taxonomy, tips, tips)
 
 
-def answer(trained, vectors, frames=1, dials=None):
+def answer(trained, vectors, frames=1, parameters=None):
     """The verdict on each run of `frames` embeddings."""
     context = np.zeros((len(vectors), 0, 2), np.float32)
     scores, nearness = trained.classifier(vectors, trained.coded(context))
@@ -71,4 +71,6 @@ def answer(trained, vectors, frames=1, dials=None):
     evidence = Evidence(
         scores, nearness, members, context[::frames], np.ones((1, scores.shape[1]), bool)
     )
-    return decide(trained.reader, trained.tried.confidence, evidence, dials or trained.dials)
+    return decide(
+        trained.reader, trained.tried.confidence, evidence, parameters or trained.parameters
+    )

@@ -116,7 +116,7 @@ def rows_of(record: Record, rows: Array) -> Record:
     return type(record)(**{name: values[rows] for name, values in vars(record).items()})
 
 
-def end_to_end(records: Sequence[Record]) -> Record:
+def concatenate(records: Sequence[Record]) -> Record:
     """One record with the rows of all of these."""
     parts = [vars(record) for record in records]
     return type(records[0])(**{n: np.concatenate([part[n] for part in parts]) for n in parts[0]})

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import keyout
-from keyout.data.labelling import read_labelled
-from keyout.options import Layout
+from keyout.inputs.labels.reading import read_labelled
+from keyout.options import InputOptions
 
 
 def test_each_planted_fault_is_found_and_the_corrections_mend_them(run, page, labelled, tmp_path):
@@ -42,7 +42,7 @@ def test_each_planted_fault_is_found_and_the_corrections_mend_them(run, page, la
     assert found.filter(kind="imbalance")["current"].to_list() == [table["species"][100]]
 
     assert (
-        read_labelled(tmp_path / "t.csv", Layout(), tmp_path / "audit.csv").lineages
+        read_labelled(tmp_path / "t.csv", InputOptions(), tmp_path / "audit.csv").lineages
         == labelled.drop("image").rows()
     )
     assert (tmp_path / "t.csv").read_bytes() == original

@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 import keyout
-from keyout.assess.paired import Trial, jackknife, league
-from keyout.data.labels import Labels, Target
-from keyout.data.taxonomy import Taxonomy
-from keyout.data.traits import Traits
-from keyout.training import comparison
+from keyout.comparing import methods as comparison
+from keyout.comparing.league import MethodResult, jackknife, league
+from keyout.inputs.labels.targets import Labels, Target
+from keyout.inputs.labels.traits import Traits
+from keyout.inputs.taxa.taxonomy import Taxonomy
 
 
 def test_a_grid_runs_once_on_shared_folds_and_a_rerun_does_only_what_is_new(
@@ -53,14 +53,14 @@ def test_only_a_difference_beyond_chance_is_called_worse():
     def wrong_at(rows):
         best = truth.copy()
         best[rows] = 1 - best[rows]
-        return Trial(truth, best, np.zeros((400, 0)), np.ones(3))
+        return MethodResult(truth, best, np.zeros((400, 0)), np.ones(3))
 
-    trials = {
+    out_of_fold = {
         "poor": wrong_at(slice(70)),
         "close": wrong_at(slice(40, 72)),
         "good": wrong_at(slice(30)),
     }
-    table = league(trials, Labels([target], Traits(), []), np.arange(400) // 2)
+    table = league(out_of_fold, Labels([target], Traits(), []), np.arange(400) // 2)
     assert table["verdict"].to_list() == ["best", "within noise", "worse"]
     assert table["behind"].to_list() == pytest.approx([0, 0.005, 0.1])
 
@@ -72,7 +72,7 @@ def test_tuning_settings_vary_only_the_tuned_methods():
 
 
 def test_a_tuned_method_is_scored_on_photos_that_its_tuning_never_saw(squares, quick, monkeypatch):
-    from keyout.training import tuning
+    from keyout.pipeline import finetuning as tuning
 
     seen, real = [], tuning.tune
     monkeypatch.setattr(

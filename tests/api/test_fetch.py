@@ -13,10 +13,10 @@ import pytest
 from PIL import ExifTags, Image
 
 import keyout
-from keyout.data import allowance, download
-from keyout.data.photos import Photo
-from keyout.data.readers import read
-from keyout.options import Layout
+from keyout.inputs.readers import read
+from keyout.media import allowance, download
+from keyout.media.photos import Photo
+from keyout.options import InputOptions
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -99,13 +99,13 @@ def test_photos_come_at_the_rate_once_and_are_then_found_from_the_table_or_the_f
 ):
     table = links(server, tmp_path, ["1.jpg", "2.jpg", "3.jpg", "2.jpg"])
     with pytest.raises(keyout.KeyoutError, match="keyout fetch"):
-        read(table, Layout())
+        read(table, InputOptions())
     for _ in range(2):
         run("fetch", table, "--private", "--rate", "5", "--max-side", "100")
     times = sorted(time for own in server.asked.values() for time in own)
     assert len(times) == 3
     assert times[2] - times[0] > 0.3
-    for dataset in (read(table, Layout()), read(tmp_path / "t-photos", Layout())):
+    for dataset in (read(table, InputOptions()), read(tmp_path / "t-photos", InputOptions())):
         photo = Photo(dataset.sources[0])
         assert (photo.size, photo.capture().camera) == ((50, 100), "Acme")
         assert dataset.cells["record_license"].to_list() == ["CC-BY"] * 4
@@ -155,7 +155,7 @@ def test_a_redirect_is_checked_like_the_first_address(server, tmp_path, monkeypa
 def test_a_second_table_adds_to_the_folder(server, tmp_path):
     for name in ("1.jpg", "2.jpg"):
         keyout.fetch(links(server, tmp_path, [name]), output=tmp_path / "all", private=True)
-    assert read(tmp_path / "all", Layout()).observations.tolist() == [0, 1]
+    assert read(tmp_path / "all", InputOptions()).observations.tolist() == [0, 1]
 
 
 def test_a_proxy_gets_the_names_that_only_it_can_look_up_but_no_private_one(proxy, tmp_path):

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import keyout
 from keyout import KeyoutError
-from keyout.data.synthetic import draw_clutter
+from keyout.media.drawings import draw_clutter
 from tests.conftest import KNOWN, RANKS, UNSEEN
 
 NOVEL = pl.col("species").is_in([species.name for species in UNSEEN])

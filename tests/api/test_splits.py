@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keyout
-from keyout.data.splits import deal_shares
+from keyout.inputs.splits.assignment import deal_shares
 
 SPLITS = "train", "validation", "test"
 

@@ -4,7 +4,7 @@ import pytest
 
 import keyout
 from keyout import KeyoutError
-from keyout.data.synthetic import draw_clutter
+from keyout.media.drawings import draw_clutter
 
 ROW = pl.int_range(pl.len())
 

@@ -4,7 +4,7 @@ from sklearn import metrics
 
 from keyout.assess.metrics import average_precision, interval, macro_f1, surely_positive
 from keyout.assess.open_set import Curve
-from keyout.decide.logistic import auroc
+from keyout.calibration.logistic import auroc
 
 
 def test_figures_agree_with_scikit_learn_ties_included():

@@ -6,7 +6,6 @@ import safetensors.numpy
 import torch
 import transformers
 
-from keyout.data.synthetic import probe_photos
 from keyout.encoders import gpu
 from keyout.encoders.backbones import Mirrored, load_backbone
 from keyout.encoders.checkpoints import fetch
@@ -15,6 +14,7 @@ from keyout.encoders.encoder import EncoderRequest
 from keyout.encoders.graphs import compile_encoder, record
 from keyout.encoders.layers import by_channel, standardise
 from keyout.errors import KeyoutError
+from keyout.media.drawings import probe_photos
 from keyout.runtime import Session
 
 SIZES = {

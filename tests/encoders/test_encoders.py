@@ -11,8 +11,6 @@ import torch
 from PIL import Image
 
 from keyout.arrays import unit
-from keyout.data.groups import find_copies
-from keyout.data.synthetic import probe_photos
 from keyout.encoders import cache
 from keyout.encoders.backbones import load_backbone
 from keyout.encoders.checkpoints import fetch
@@ -20,6 +18,8 @@ from keyout.encoders.embed import Embeddings, embed
 from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.encoders.store import get_encoder
 from keyout.errors import KeyoutError
+from keyout.inputs.splits.groups import find_copies
+from keyout.media.drawings import probe_photos
 
 DINOV2 = "facebook/dinov2-small"
 

@@ -10,8 +10,8 @@ import torch
 
 import keyout
 from keyout.arrays import unit
-from keyout.data.synthetic import probe_photos
 from keyout.encoders import gpu
+from keyout.media.drawings import probe_photos
 from tests import cluster, tiny
 
 DEVICES = [

@@ -7,12 +7,12 @@ import pytest
 import torch
 from PIL import Image
 
-from keyout.data.photos import Photo
 from keyout.encoders import gpu
 from keyout.encoders.cache import EmbeddingCache
 from keyout.encoders.embed_photo import SKETCH_SIDE, embed_one, entry_key
 from keyout.encoders.encoder import Encoder, EncoderSpec
 from keyout.encoders.graphs import record
+from keyout.media.photos import Photo
 
 DARK, BRIGHT = (np.full((32, 32, 3), level, np.uint8) for level in (1, 255))
 

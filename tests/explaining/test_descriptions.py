@@ -8,13 +8,13 @@ from PIL import Image
 
 import keyout
 from keyout.arrays import unit
-from keyout.data.prompts import Description, read_prompts
 from keyout.encoders.backbones import load_backbone
 from keyout.encoders.checkpoints import fetch
 from keyout.encoders.encoder import EncoderRequest
 from keyout.encoders.text import TextSide
 from keyout.explaining.eclip import grad_eclip
-from keyout.heads.guide import ANY, Guide, Joined
+from keyout.heads.zero_shot import ANY, PromptFeatures, ZeroShotHead
+from keyout.inputs.labels.prompts import Description, read_prompts
 from tests import formats, tiny
 
 SIGLIP = "google/siglip-base-patch16-224"
@@ -141,8 +141,8 @@ def test_the_audit_finds_a_specimen_that_looks_as_the_other_class_is_described(
 def test_a_training_photo_is_left_out_of_its_class_mean_with_its_whole_specimen():
     raw = unit(np.random.default_rng(0).normal(size=(40, 200))).repeat(3, axis=0).astype(np.float32)
     specimens, classes = np.arange(120) // 3, np.arange(120) // 60
-    guide = Guide(0, raw[:1], np.array([0]), np.array([ANY]), 2, 1.0)
-    joined, training = Joined.fit(guide, raw, classes, specimens)
+    zero_shot = ZeroShotHead(0, raw[:1], np.array([0]), np.array([ANY]), 2, 1.0)
+    joined, training = PromptFeatures.fit(zero_shot, raw, classes, specimens)
 
     def advantage(x):  # of its own class's mean over the other's, where labels are noise
         return np.mean((x[:, -2] - x[:, -1]) * (1 - 2 * classes))

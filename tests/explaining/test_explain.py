@@ -3,9 +3,9 @@ import polars as pl
 from PIL import ExifTags, Image
 
 import keyout
-from keyout.data.synthetic import draw_specimen
-from keyout.explaining.heat import SIDE, Views, _masks
+from keyout.explaining.heat import SIDE, HiddenViews, _masks
 from keyout.exporting.example import Identifier
+from keyout.media.drawings import draw_specimen
 from tests import formats
 from tests.conftest import KNOWN
 
@@ -13,7 +13,7 @@ from tests.conftest import KNOWN
 def test_the_regression_finds_a_planted_cause():
     masks, cause = _masks(44, np.random.default_rng(0)), np.zeros((SIDE, SIDE))
     cause[4:10, 20:26] = 1
-    heat = Views(masks, masks).heat(-np.sum(masks * cause, axis=(1, 2)))
+    heat = HiddenViews(masks, masks).heat(-np.sum(masks * cause, axis=(1, 2)))
     assert np.corrcoef(heat.ravel(), cause.ravel())[0, 1] > 0.75
 
 

@@ -9,7 +9,7 @@ from keyout.encoders.encoder import EncoderRequest
 from keyout.finetune.augment import augment
 from keyout.finetune.split import SplitBackbone
 from keyout.finetune.targets import Targets, TuningHeads
-from keyout.options import Method
+from keyout.options import MethodOptions
 
 TIMM = ["resnet18", "resnext26ts", "convnext_atto", "efficientnet_b0", "legacy_xception"]
 
@@ -44,7 +44,7 @@ def targets(classes, counts):
 
 
 def loss(own, method=None, scaled=False, rows=slice(None)):
-    heads = TuningHeads(own, 8, method or Method(), scaled)
+    heads = TuningHeads(own, 8, method or MethodOptions(), scaled)
     embeddings = torch.randn(len(own.classes), 8, generator=torch.Generator().manual_seed(0))
     labels = (torch.from_numpy(array[rows]) for array in (own.classes, own.flags, own.numbers))
     outputs = heads(embeddings[rows])
@@ -57,7 +57,7 @@ def test_a_missing_label_adds_no_loss_and_its_row_still_teaches_the_other_ranks(
     assert total == pytest.approx(sum(parts).item())
     scaled, _ = loss(targets([[0, 1], [1, -1]], (2, 6)), scaled=True)
     assert scaled == pytest.approx((0.5 * parts[0] + 1.5 * parts[1]).item())
-    assert loss(targets([[0, 1], [-1, -1]], (2, 6)), Method(loss="focal"), rows=[1])[0] == 0
+    assert loss(targets([[0, 1], [-1, -1]], (2, 6)), MethodOptions(loss="focal"), rows=[1])[0] == 0
 
 
 def test_augmentation_is_seeded_flips_about_half_and_keeps_the_hue():

@@ -6,11 +6,11 @@ import ndonnx
 import numpy as np
 import pytest
 
-from keyout.data.taxonomy import Taxonomy
-from keyout.heads.classifier import Classifier, Recipe
+from keyout.heads.classifier import Classifier, HeadSettings
 from keyout.heads.numbers import fit_regression
 from keyout.heads.space import MEMORY
 from keyout.heads.trees import Trees
+from keyout.inputs.taxa.taxonomy import Taxonomy
 from keyout.options import HeadName
 from keyout.runtime import Session
 from tests.embeddings import RANKS, World
@@ -24,7 +24,9 @@ def fitted(world, species, head="discriminant", lineages=None):
     taxonomy = Taxonomy.of(RANKS, [*world.lineages, *(lineages or ())])
     tips = taxonomy.tips_of(lineages or [world.lineages[s] for s in species])
     vectors = world.photos(species)
-    return taxonomy, Classifier.fit(vectors, no_context(vectors), tips, taxonomy, Recipe(head))
+    return taxonomy, Classifier.fit(
+        vectors, no_context(vectors), tips, taxonomy, HeadSettings(head)
+    )
 
 
 def accuracy(world, taxonomy, classifier, species, depth=-1):

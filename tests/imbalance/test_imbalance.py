@@ -12,7 +12,7 @@ from keyout.heads.neural import fit_flags
 from keyout.imbalance.losses import Loss, as_logits
 from keyout.imbalance.measures import imbalance_ratios, summarise
 from keyout.imbalance.samplers import SAMPLERS
-from keyout.options import LossName, Method, SamplerName
+from keyout.options import LossName, MethodOptions, SamplerName
 
 P = torch.tensor([[0.8, 0.4, 0.1, 0.7]])
 Y = torch.tensor([[1.0, 0.0, 0.0, nan]])
@@ -88,8 +88,8 @@ def test_balanced_batches_hold_each_label_equally():
 @pytest.mark.parametrize(
     "method",
     [
-        *(Method(loss=loss) for loss in get_args(LossName)),
-        *(Method(sampler=sampler, outputs="softmax") for sampler in get_args(SamplerName)),
+        *(MethodOptions(loss=loss) for loss in get_args(LossName)),
+        *(MethodOptions(sampler=sampler, outputs="softmax") for sampler in get_args(SamplerName)),
     ],
     ids=lambda method: f"{method.loss}-{method.sampler}-{method.outputs}",
 )

@@ -12,7 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import keyout
-from keyout.model.manifest import FORMAT
+from keyout.model.bundle import FORMAT
 
 RELEASED = Path(__file__).with_name("released")
 

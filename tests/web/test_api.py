@@ -10,7 +10,7 @@ from opentelemetry import trace
 
 import keyout
 from keyout.api import serve as serving
-from keyout.options import Answering
+from keyout.options import PredictOptions
 from keyout.threads import Batcher
 from keyout.web import guard
 from keyout.web.app import make_app
@@ -19,7 +19,7 @@ from keyout.web.service import Service
 
 @pytest.fixture(scope="module")
 def service(small_model):
-    return Service(keyout.load(small_model), Answering())
+    return Service(keyout.load(small_model), PredictOptions())
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_with_a_token_any_name_will_do_but_nothing_is_served_without_it(service)
 
 def test_any_address_but_loopback_gets_a_token(small_model, monkeypatch, capsys):
     real, tokens = serving._listening, []
-    monkeypatch.setattr(serving, "_listening", lambda _: real(keyout.options.Serving(port=0)))
+    monkeypatch.setattr(serving, "_listening", lambda _: real(keyout.options.ServeOptions(port=0)))
     monkeypatch.setattr(serving, "make_app", lambda *given: tokens.append(given[2]))
     monkeypatch.setattr(serving.uvicorn.Server, "run", lambda *_: None)
     for host in ("127.0.0.1", "0.0.0.0"):

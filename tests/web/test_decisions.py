@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 
 import keyout
 from keyout.files import Writer
-from keyout.options import Answering
+from keyout.options import PredictOptions
 from keyout.web.app import make_app
 from keyout.web.decisions import Decisions, is_review
 from keyout.web.service import Service
@@ -56,7 +56,7 @@ def test_overwrite_replaces_another_table_but_adds_to_a_reviews(tmp_path):
 def test_the_pages_types_are_right_whatever_the_system_says(small_model):
     for suffix in (".js", ".css", ".html"):
         mimetypes.add_type("text/plain", suffix)
-    app = make_app(Service(keyout.load(small_model), Answering()))
+    app = make_app(Service(keyout.load(small_model), PredictOptions()))
     client = TestClient(app, base_url="http://localhost")
     for path, kind in {"app.js": "javascript", "style.css": "css", "": "html"}.items():
         assert client.get(f"/{path}").headers["content-type"].startswith(f"text/{kind}")

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 import keyout
-from keyout.data.labelling import read_labelled
 from keyout.files import Writer
-from keyout.options import Answering, Layout
+from keyout.inputs.labels.reading import read_labelled
+from keyout.options import InputOptions, PredictOptions
 from keyout.web.queue import make_queue
 from keyout.web.review import Review
 from tests import tiny
@@ -125,7 +125,7 @@ def test_the_audit_s_suspects_can_be_relabelled_or_left_out(
                 "decisions", json={"items": [item["item"]], "name": name}
             ).raise_for_status()
 
-    mended = read_labelled([table, tmp_path / "reviewed.csv"], Layout())
+    mended = read_labelled([table, tmp_path / "reviewed.csv"], InputOptions())
     assert (
         mended.labels["species"].to_list()
         == squares["species"].to_list()[:2] + squares["species"].to_list()[3:]
@@ -136,7 +136,9 @@ def test_a_spot_check_skips_what_was_learnt_and_its_undo_restores(
     small_model, squares, new_squares, tmp_path
 ):
     model = keyout.load(small_model)
-    queue = make_queue(model, [squares[:6], new_squares[:1]], Layout(), Answering(threshold=0.1))
+    queue = make_queue(
+        model, [squares[:6], new_squares[:1]], InputOptions(), PredictOptions(threshold=0.1)
+    )
     review = Review(queue, Writer("serve").claim(tmp_path / "r.csv"))
     assert [own["item"] for own in review.upcoming(True, 0)["items"]] == [6]
     assert not review.upcoming(True, 1)["items"]

@@ -8,14 +8,14 @@ import polars as pl
 
 from keyout.arrays import Floats
 from keyout.auditing import labels, names, photos
-from keyout.auditing.evidence import weigh_labels
 from keyout.auditing.finding import NO_PHOTO, Finding, as_table
-from keyout.data.labelling import read_labelled
-from keyout.data.readers import Inputs, flatten
+from keyout.auditing.label_scores import score_labels
 from keyout.errors import KeyoutError
 from keyout.files import StrPath, Writer
-from keyout.output.tables import write_table
-from keyout.training.preparation import Prepared, Settings, prepare
+from keyout.inputs.labels.reading import read_labelled
+from keyout.inputs.readers import Inputs, flatten
+from keyout.outputs.tables import write_table
+from keyout.pipeline.preparation import TrainingInput, TrainSettings, prepare
 
 
 def audit(
@@ -32,46 +32,49 @@ def audit(
     Returns:
         The findings, most suspect first, as `train`'s `corrections` takes them.
     """
-    settings, inputs = Settings.of(options), flatten(data)
+    settings, inputs = TrainSettings.of(options), flatten(data)
     if output and Path(output).suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise KeyoutError(f"Can't tell the format of {output}. End it in .csv.")
     writer = Writer("audit", [*settings.files, *inputs], overwrite)
     table_file = writer.claim(output) if output else None
     page = writer.claim(Path(output).with_suffix(".html")) if output else None
-    dataset = read_labelled(inputs, settings.layout, settings.training.corrections)
-    prepared = prepare(dataset, settings, splits=False)
-    findings = sorted(find_all(prepared), key=lambda finding: -finding.suspicion)
-    table = as_table(findings, prepared.dataset)
+    dataset = read_labelled(inputs, settings.input_options, settings.training.corrections)
+    training_input = prepare(dataset, settings, splits=False)
+    findings = sorted(find_all(training_input), key=lambda finding: -finding.suspicion)
+    table = as_table(findings, training_input.dataset)
     if table_file and page:
         from keyout.report.audit import write_audit_report
 
         write_table(table, table_file)
-        write_audit_report(findings, prepared, page)
+        write_audit_report(findings, training_input, page)
     return table
 
 
-def find_all(prepared: Prepared) -> list[Finding]:
+def find_all(training_input: TrainingInput) -> list[Finding]:
     """Every kind of finding."""
     found = []
-    log_p: Floats = np.zeros(len(prepared.dataset))
-    for number, target in enumerate(prepared.labels.targets):
-        evidence = weigh_labels(prepared.material, target)
-        misspelt = list(names.misspellings(prepared, target, evidence))
+    log_p: Floats = np.zeros(len(training_input.dataset))
+    for number, target in enumerate(training_input.labels.targets):
+        evidence = score_labels(training_input.training_set, target)
+        misspelt = list(names.misspellings(training_input, target, evidence))
         explained = photos.belong_nowhere(evidence.similarity)
         explained[[own.row for own in misspelt if own.proposed]] = True
-        found += [*misspelt, *labels.doubtful_labels(prepared, target, evidence, explained)]
+        found += [*misspelt, *labels.doubtful_labels(training_input, target, evidence, explained)]
         if not number:
-            found += [*photos.outliers(evidence.similarity), *names.conflicts(prepared, target)]
+            found += [
+                *photos.outliers(evidence.similarity),
+                *names.conflicts(training_input, target),
+            ]
             log_p = evidence.log_p
     return [
-        *photos.duplicates(prepared, log_p),
+        *photos.duplicates(training_input, log_p),
         *found,
-        *labels.doubtful_flags(prepared),
-        *labels.odd_for_the_species(prepared),
-        *labels.contradicted_descriptions(prepared),
-        *names.imbalance(prepared),
+        *labels.doubtful_flags(training_input),
+        *labels.odd_for_the_species(training_input),
+        *labels.contradicted_descriptions(training_input),
+        *names.imbalance(training_input),
         *(
             Finding(NO_PHOTO, "unreadable", 0.4, f"{image}: {why}.")
-            for image, why in prepared.skipped
+            for image, why in training_input.skipped
         ),
     ]

@@ -3,19 +3,19 @@
 from typing import Any
 
 from keyout.api.load import load
-from keyout.assess.labelled import judge
+from keyout.api.model import Model
 from keyout.assess.summary import summarise
-from keyout.data.dataset import Dataset
-from keyout.data.labelling import read_labelled
-from keyout.data.readers import Inputs, flatten
-from keyout.data.splits import PICKED
 from keyout.errors import KeyoutError
 from keyout.files import StrPath, Writer, is_model
-from keyout.model.identifier import Model
-from keyout.model.parts import write_parts
-from keyout.options import Answering, Layout, Running, take_all
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.labels.reading import read_labelled
+from keyout.inputs.readers import Inputs, flatten
+from keyout.inputs.splits.assignment import PICKED
+from keyout.model.file import write_parts
+from keyout.options import DeviceOptions, InputOptions, PredictOptions, take_all
+from keyout.pipeline.evaluation import judge
+from keyout.pipeline.recalibration import recalibrate
 from keyout.progress import say
-from keyout.training.local import recalibrate
 
 
 def calibrate(
@@ -35,22 +35,30 @@ def calibrate(
         data: Folders, tables or data frames of labelled photos; one, or a list.
         output: Where to save the calibrated model.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.Layout`, `options.Answering` and `options.Running`.
+        **options: Any field of `options.InputOptions`, `options.PredictOptions` and `options.DeviceOptions`.
 
     Returns:
         The calibrated model. Its `estimate` holds the figures for these photos.
     """
-    layout, answering, running = take_all(options, Layout, Answering, Running)
+    input_options, predict_options, device_options = take_all(
+        options, InputOptions, PredictOptions, DeviceOptions
+    )
     inputs = flatten(data)
-    writer = Writer("calibrate", [answering.checklist, *layout.files, *inputs], overwrite)
+    writer = Writer(
+        "calibrate", [predict_options.checklist, *input_options.files, *inputs], overwrite
+    )
     model_file = writer.claim(output, is_model) if output else None
-    before = load(model).on(running)
-    dataset = _fair_sample(read_labelled(inputs, before.reading(layout)))
-    judged = judge(before, dataset, answering, layout.dates, before.parts.dials)
-    after = Model(recalibrate(before.parts, judged, before.engine.promises(answering))).on(running)
-    dials = list(after.parts.dials)
-    judged = judge(after, dataset, answering, layout.dates, dials)
-    after = Model(after.parts.with_estimate(summarise(after, judged, answering, dials)[1]))
+    before = load(model).on(device_options)
+    dataset = _fair_sample(read_labelled(inputs, before.reading(input_options)))
+    judged = judge(before, dataset, predict_options, input_options.dates, before.parts.parameters)
+    after = Model(recalibrate(before.parts, judged, before.engine.promises(predict_options))).on(
+        device_options
+    )
+    parameters = list(after.parts.parameters)
+    judged = judge(after, dataset, predict_options, input_options.dates, parameters)
+    after = Model(
+        after.parts.with_estimate(summarise(after, judged, predict_options, parameters)[1])
+    )
     if model_file:
         write_parts(after.parts, model_file)
     return after

@@ -6,16 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from keyout.assess.paired import league
-from keyout.data.labelling import read_labelled
-from keyout.data.readers import Inputs, flatten
+from keyout.comparing.league import league
+from keyout.comparing.methods import expand, shared_folds, try_out
 from keyout.encoders.cache import EmbeddingCache
 from keyout.files import StrPath, Writer
+from keyout.inputs.labels.reading import read_labelled
+from keyout.inputs.readers import Inputs, flatten
 from keyout.options import with_config
-from keyout.output.tables import write_table
+from keyout.outputs.tables import write_table
+from keyout.pipeline.preparation import prepare
 from keyout.progress import say
-from keyout.training.comparison import expand, shared_folds, try_out
-from keyout.training.preparation import prepare
 
 _USUAL_HEADS = ["discriminant", "linear", "knn"]
 
@@ -43,20 +43,20 @@ def compare(
     first, inputs = candidates[0].settings, flatten(data)
     writer = Writer("compare", [config, *first.files, *inputs, *flatten(validation)], overwrite)
     files = [writer.claim(path) for path in output_paths(output)] if output else []
-    dataset = read_labelled(inputs, first.layout, first.training.corrections, validation)
-    prepared = prepare(dataset, first)
-    folds, trials = shared_folds(prepared), {}
+    dataset = read_labelled(inputs, first.input_options, first.training.corrections, validation)
+    training_input = prepare(dataset, first)
+    folds, results = shared_folds(training_input), {}
     with closing(EmbeddingCache()) as cache:
         for number, candidate in enumerate(candidates, start=1):
             say(f"{number} of {len(candidates)}: {candidate.name}")
-            trials[candidate.name] = try_out(prepared, folds, candidate.settings, cache)
-    table = league(trials, prepared.labels, prepared.material.grouping.groups)
+            results[candidate.name] = try_out(training_input, folds, candidate.settings, cache)
+    table = league(results, training_input.labels, training_input.training_set.grouping.groups)
     if files:
         from keyout.report.comparison import write_comparison_report
 
         page, table_file = files
         write_table(table, table_file)
-        write_comparison_report(table, prepared, len(folds), page)
+        write_comparison_report(table, training_input, len(folds), page)
     return table
 
 

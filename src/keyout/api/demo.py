@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from keyout.api.train import report_path, train
-from keyout.data.synthetic import draw_clutter, draw_specimen, species_list, write_specimens
 from keyout.files import StrPath
+from keyout.media.drawings import draw_clutter, draw_specimen, species_list, write_specimens
 from keyout.progress import say
 
 _EACH = 20

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from keyout.api.load import load
-from keyout.assess import changes
-from keyout.assess.labelled import judge
+from keyout.api.model import Model
 from keyout.assess.summary import summarise
-from keyout.data.labelling import read_labelled
-from keyout.data.readers import Inputs, flatten
+from keyout.comparing import models as changes
 from keyout.errors import KeyoutError
 from keyout.files import StrPath, Writer
-from keyout.model.identifier import Model
-from keyout.options import Answering, Layout, Running, take_all
+from keyout.inputs.labels.reading import read_labelled
+from keyout.inputs.readers import Inputs, flatten
+from keyout.options import DeviceOptions, InputOptions, PredictOptions, take_all
+from keyout.pipeline.evaluation import judge
 
 
 def evaluate(
@@ -38,30 +38,36 @@ def evaluate(
         by: A column. The key `by` then holds the figures for each of its values.
         ensemble: Take the models as one, each answering for its own deepest rank.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.Layout`, `options.Answering` and `options.Running`.
+        **options: Any field of `options.InputOptions`, `options.PredictOptions` and `options.DeviceOptions`.
 
     Returns:
         The object that `evaluate --json` prints. Its key `accuracy` maps each rank and categorical
         trait to top-1 accuracy.
     """
-    layout, answering, running = take_all(options, Layout, Answering, Running)
+    input_options, predict_options, device_options = take_all(
+        options, InputOptions, PredictOptions, DeviceOptions
+    )
     given, inputs = model if isinstance(model, list) else [model], flatten(data)
     paths = [one for item in given for one in models_in(item) or (item,)]
     if output and len(paths) > 1:
         raise KeyoutError("A report is of one model. Give one, or leave out --output.")
-    writer = Writer("evaluate", [*paths, answering.checklist, *layout.files, *inputs], overwrite)
+    writer = Writer(
+        "evaluate", [*paths, predict_options.checklist, *input_options.files, *inputs], overwrite
+    )
     page = writer.claim(output) if output else None
     results, judgements, deepest = {}, {}, {}
     read = cache(partial(read_labelled, inputs))
     for number, path in enumerate(paths, start=1):
-        loaded = load(path).on(running)
+        loaded = load(path).on(device_options)
         name = f"model {number}" if isinstance(path, Model) else str(path)
-        dataset = read(loaded.reading(layout))
+        dataset = read(loaded.reading(input_options))
         if by:
             dataset.column(by, "by")
-        dials = loaded.engine.dials(answering)
-        judgements[name] = judged = judge(loaded, dataset, answering, layout.dates, dials)
-        findings, results[name] = summarise(loaded, judged, answering, dials, by)
+        parameters = loaded.engine.parameters(predict_options)
+        judgements[name] = judged = judge(
+            loaded, dataset, predict_options, input_options.dates, parameters
+        )
+        findings, results[name] = summarise(loaded, judged, predict_options, parameters, by)
         if questions := loaded.parts.manifest.questions:
             deepest[name] = questions[0].taxonomy.ranks[-1]
         if page:

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from keyout.api.load import load
-from keyout.data.readers import Inputs, flatten, is_photo, read
+from keyout.api.model import Model
 from keyout.encoders.embed import embed_all
 from keyout.errors import KeyoutError
 from keyout.explaining.explanation import Explanation
-from keyout.explaining.neighbours import Library
+from keyout.explaining.neighbours import TrainingPhotos
 from keyout.explaining.photo import Explainer
 from keyout.files import Output, StrPath, Writer
-from keyout.model.identifier import Model
-from keyout.options import Answering, Explaining, Layout, take_all
+from keyout.inputs.readers import Inputs, flatten, is_photo, read
+from keyout.options import ExplainOptions, InputOptions, PredictOptions, take_all
 from keyout.progress import track
 
 if TYPE_CHECKING:
@@ -40,34 +40,36 @@ def explain(
         output: The HTML page. The maps also go beside it as PNGs, in a folder named after it.
         data: The training photos, to show the nearest of them.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.Layout`, `options.Answering` and `options.Explaining`.
+        **options: Any field of `options.InputOptions`, `options.PredictOptions` and `options.ExplainOptions`.
 
     Returns:
         An `Explanation` for each photo, with its maps as arrays; or the set's `Overview`.
     """
-    layout, answering, explaining = take_all(options, Layout, Answering, Explaining)
+    input_options, predict_options, explaining = take_all(
+        options, InputOptions, PredictOptions, ExplainOptions
+    )
     loaded, inputs = load(model), flatten(inputs)
-    read_too = [model, answering.checklist, *layout.files, *flatten(data)]
+    read_too = [model, predict_options.checklist, *input_options.files, *flatten(data)]
     page = Writer("explain", [*inputs, *read_too], overwrite).claim(output) if output else None
-    explainer = Explainer(loaded, answering, explaining, layout.dates)
-    layout = loaded.reading(layout)
+    explainer = Explainer(loaded, predict_options, explaining, input_options.dates)
+    input_options = loaded.reading(input_options)
     if not (explaining.each or all(map(is_photo, inputs))):
-        if explaining != Explaining() or data is not None:
+        if explaining != ExplainOptions() or data is not None:
             raise KeyoutError(
                 "These options are for single photos. Name the photos, or add --each."
             )
-        return _explain_set(loaded, inputs, layout, page)
-    dataset = read(inputs, layout)
+        return _explain_set(loaded, inputs, input_options, page)
+    dataset = read(inputs, input_options)
     if len(dataset) > _MOST:
         raise KeyoutError(f"That is {len(dataset):,} photos, and a page holds {_MOST}. Give fewer.")
     alone = dataset.each_alone()
     rows = track(np.arange(len(alone))[:, None], "Explaining", len(alone))
     explanations = [explainer(alone.take(row)) for row in rows]
     if flatten(data):
-        encoders, running = loaded.parts.encoders, loaded.engine.running
-        known = read(data, replace(layout, where=()))
-        library = Library(known, embed_all(encoders, known.sources, running).vectors)
-        vectors = embed_all(encoders, alone.sources, running).vectors
+        encoders, device_options = loaded.parts.encoders, loaded.engine.device_options
+        known = read(data, replace(input_options, where=()))
+        library = TrainingPhotos(known, embed_all(encoders, known.sources, device_options).vectors)
+        vectors = embed_all(encoders, alone.sources, device_options).vectors
         for own, vector in zip(explanations, vectors, strict=True):
             own.neighbours.extend(library.nearest(vector))
     if page:
@@ -76,18 +78,20 @@ def explain(
         write_explanations(
             explanations,
             loaded.parts.manifest,
-            loaded.caveats(answering, loaded.engine.dials(answering)),
+            loaded.caveats(predict_options, loaded.engine.parameters(predict_options)),
             page,
         )
     return explanations
 
 
-def _explain_set(model: Model, inputs: Inputs, layout: Layout, page: Output | None) -> "Overview":
-    from keyout.data.labelling import read_labelled
+def _explain_set(
+    model: Model, inputs: Inputs, input_options: InputOptions, page: Output | None
+) -> "Overview":
     from keyout.explaining.overview import overview
+    from keyout.inputs.labels.reading import read_labelled
     from keyout.report.overview import write_overview
 
-    found = overview(model, read_labelled(inputs, layout))
+    found = overview(model, read_labelled(inputs, input_options))
     if page:
         write_overview(found, page)
     return found

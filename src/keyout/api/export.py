@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from keyout.api.load import load
-from keyout.data.readers.paths import is_clutter
+from keyout.api.model import Model
 from keyout.errors import KeyoutError
 from keyout.exporting import bundle
 from keyout.exporting.check import check_export
 from keyout.files import StrPath, Writer, drafting, writing
-from keyout.model.identifier import Model
-from keyout.options import Answering, Exporting, take_all
+from keyout.inputs.readers.paths import is_clutter
+from keyout.options import ExportOptions, PredictOptions, take_all
 
 _FIRST = "decision.onnx"
 """It marks a folder as an export, even one that was stopped half way."""
@@ -25,29 +25,29 @@ def export(
         model: A model, or the path of its file.
         output: The folder: a new or empty one, or an earlier export.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.Exporting`, and of `options.Answering` to build in.
+        **options: Any field of `options.ExportOptions`, and of `options.PredictOptions` to build in.
 
     Returns:
         The `folder`, the bytes of each of its `files`, and the number of photos `checked`.
     """
-    exporting, answering = take_all(options, Exporting, Answering)
+    exporting, predict_options = take_all(options, ExportOptions, PredictOptions)
     loaded, folder, web = load(model), Path(output), exporting.format == "web"
-    writer = Writer("export", [model, answering.checklist, exporting.runtime], overwrite)
+    writer = Writer("export", [model, predict_options.checklist, exporting.runtime], overwrite)
     writer.claim(folder / bundle.SETTINGS)
     earlier = [path for path in folder.iterdir() if not is_clutter(path.name)]
     if earlier and not overwrite and not (folder / _FIRST).exists():
         raise KeyoutError(
             f"{folder} holds other files. Export to a new folder, or add --overwrite."
         )
-    graphs = bundle.graph_files(loaded, answering)
-    files = graphs | bundle.card_file(loaded, answering, web)
+    graphs = bundle.graph_files(loaded, predict_options)
+    files = graphs | bundle.card_file(loaded, predict_options, web)
     files |= bundle.page_files(graphs, exporting.runtime) if web else bundle.script_file()
     claimed = {name: writer.claim(folder / name) for name in files}
     with writing(folder), drafting(folder) as draft:
         draft.mkdir()
         for name, content in files.items():
             (draft / name).write_bytes(content)
-        checked = check_export(draft, loaded, answering)
+        checked = check_export(draft, loaded, predict_options)
         for name in sorted(files, key=lambda own: own != _FIRST):
             claimed[name].take(draft / name)
     writer.remove_own(path for path in earlier if path.name not in files)

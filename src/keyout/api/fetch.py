@@ -6,16 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from keyout.data.download import download_all
-from keyout.data.labelling import unmixed
-from keyout.data.listing import as_table
-from keyout.data.readers import Inputs, flatten, read
-from keyout.data.readers.paths import download_name, downloads_for, is_link, is_there
-from keyout.data.sheet_files import read_sheet
 from keyout.errors import KeyoutError
 from keyout.files import FETCHED, StrPath, Writer, remove_drafts
-from keyout.options import Fetching, Layout, take_all
-from keyout.output.tables import write_table
+from keyout.inputs.labels.reading import unmixed
+from keyout.inputs.listing import as_table
+from keyout.inputs.readers import Inputs, flatten, read
+from keyout.inputs.readers.paths import download_name, downloads_for, is_link, is_there
+from keyout.inputs.tables.sheet_files import read_sheet
+from keyout.media.download import download_all
+from keyout.options import FetchOptions, InputOptions, take_all
+from keyout.outputs.tables import write_table
 from keyout.progress import say
 
 FAILED = "failed.csv"
@@ -31,19 +31,19 @@ def fetch(
         output: The folder for the photos. By default it lies beside the table, where every command
             that is given the table finds it. The folder can itself be given to any command.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.Layout` and `options.Fetching`.
+        **options: Any field of `options.InputOptions` and `options.FetchOptions`.
 
     Returns:
         One row a photo, with the input's columns, its `link` and any `problem`.
     """
-    layout, fetching = take_all(options, Layout, Fetching)
+    input_options, fetch_options = take_all(options, InputOptions, FetchOptions)
     inputs = flatten(data)
-    folder = destination(inputs, output or layout.photos)
-    writer = Writer("fetch", [*layout.files, *inputs], overwrite)
+    folder = destination(inputs, output or input_options.photos)
+    writer = Writer("fetch", [*input_options.files, *inputs], overwrite)
     fetched, failed = writer.claim(folder / FETCHED), writer.claim(folder / FAILED)
     for inside in folder.iterdir():
         remove_drafts(inside)
-    dataset = unmixed(read(inputs, replace(layout, crop=False, events=None), present=False))
+    dataset = unmixed(read(inputs, replace(input_options, crop=False, events=None), present=False))
     links = dataset.index["image"].to_list()
     if not any("://" in link for link in links):
         raise KeyoutError(f"{dataset.sheet.name} links to no photos. Name the column with --image.")
@@ -62,7 +62,7 @@ def fetch(
     earlier = _earlier(folder / FETCHED, table)
     # Written first, so that the folder of a run that is stopped still says what its photos are.
     write_table(pl.concat([earlier, table], how="diagonal"), fetched)
-    failures = download_all(wanted, fetching)
+    failures = download_all(wanted, fetch_options)
     missing = (None if is_there(source) else "file not found" for source in sources)
     problems = pl.Series(list(map(failures.get, links, missing)), dtype=pl.String)
     write_table(pl.concat([earlier, table.filter(problems.is_null())], how="diagonal"), fetched)

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from keyout.api.load import load
-from keyout.data.readers import Inputs, flatten, read
+from keyout.api.model import Identified, Model
 from keyout.files import StrPath, Writer
-from keyout.model.identifier import Identified, Model
-from keyout.options import Answering, Layout, Reporting, Running, take_all
-from keyout.output.answers import deliver, output_format
-from keyout.output.sorting import check_sorting
-from keyout.output.standards import standardised
+from keyout.inputs.readers import Inputs, flatten, read
+from keyout.options import DeviceOptions, InputOptions, OutputOptions, PredictOptions, take_all
+from keyout.outputs.answers import deliver, output_format
+from keyout.outputs.sorting import check_sorting
+from keyout.outputs.standards import standardised
 
 
 def identify(
@@ -32,7 +32,7 @@ def identify(
         output: A `.csv`, `.tsv`, `.parquet`, `.jsonl` or `.json` file to write the answers to as
             well. With one, a run that was stopped carries on.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.Layout`, `Answering`, `Reporting` and `Running`.
+        **options: Any field of `options.InputOptions`, `PredictOptions`, `OutputOptions` and `DeviceOptions`.
     """
     with identifying(model, inputs, output, overwrite, options) as identified:
         return identified.answers
@@ -47,19 +47,23 @@ def identifying(
     options: dict[str, Any],
 ) -> Iterator[Identified]:
     """`identify`, with its counts and warnings, and with the answers left on disk meanwhile."""
-    layout, answering, reporting, running = take_all(options, Layout, Answering, Reporting, Running)
-    inputs, loaded = flatten(inputs), load(model).on(running)
+    input_options, predict_options, output_options, device_options = take_all(
+        options, InputOptions, PredictOptions, OutputOptions, DeviceOptions
+    )
+    inputs, loaded = flatten(inputs), load(model).on(device_options)
     manifest = loaded.parts.manifest
-    output_format(output, reporting, manifest)
-    writer = Writer("identify", [model, answering.checklist, *layout.files, *inputs], overwrite)
+    output_format(output, output_options, manifest)
+    writer = Writer(
+        "identify", [model, predict_options.checklist, *input_options.files, *inputs], overwrite
+    )
     file = writer.claim(output) if output else None
-    if reporting.sort_into:
-        check_sorting(reporting.sort_into, inputs)
-    dataset = read(inputs, loaded.reading(layout))
-    if reporting.format == "dwc":
-        dataset = standardised(dataset, layout.dates)
-    identified = loaded.run(dataset, layout, answering, reporting.keep, output)
-    deliver(identified.pieces, identified.dataset, manifest, reporting, file)
+    if output_options.sort_into:
+        check_sorting(output_options.sort_into, inputs)
+    dataset = read(inputs, loaded.reading(input_options))
+    if output_options.format == "dwc":
+        dataset = standardised(dataset, input_options.dates)
+    identified = loaded.run(dataset, input_options, predict_options, output_options.keep, output)
+    deliver(identified.pieces, identified.dataset, manifest, output_options, file)
     yield identified
     if identified.journal:
         identified.journal.discard()

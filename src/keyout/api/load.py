@@ -1,8 +1,8 @@
 """`keyout.load`"""
 
+from keyout.api.model import Model
 from keyout.files import StrPath
-from keyout.model.identifier import Model
-from keyout.model.parts import read_parts
+from keyout.model.file import read_parts
 
 
 def load(path: StrPath | Model) -> Model:

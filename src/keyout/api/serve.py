@@ -10,12 +10,12 @@ from typing import Any
 import uvicorn
 
 from keyout.api.load import load
-from keyout.data.readers import Inputs, flatten
-from keyout.data.synthetic import probe_photos
+from keyout.api.model import Model
 from keyout.errors import KeyoutError
 from keyout.files import StrPath, Writer
-from keyout.model.identifier import Model
-from keyout.options import Answering, Layout, Serving, take_all
+from keyout.inputs.readers import Inputs, flatten
+from keyout.media.drawings import probe_photos
+from keyout.options import InputOptions, PredictOptions, ServeOptions, take_all
 from keyout.progress import say
 from keyout.report.pictures import encoded
 from keyout.web.app import make_app
@@ -41,9 +41,11 @@ def serve(
         review: Photos, or a table of answers or of an audit, to go through at `/review`.
         output: The table for the review's decisions; by default `reviewed.csv`.
         overwrite: Replace an `output` that is no review's table. One that is, is added to.
-        **options: Any field of `options.Serving`, `options.Layout` and `options.Answering`.
+        **options: Any field of `options.ServeOptions`, `options.InputOptions` and `options.PredictOptions`.
     """
-    serving, layout, answering = take_all(options, Serving, Layout, Answering)
+    serving, input_options, predict_options = take_all(
+        options, ServeOptions, InputOptions, PredictOptions
+    )
     loaded, inputs, table = load(model), flatten(review), Path(output or "reviewed.csv")
     token = serving.token or os.environ.get("KEYOUT_TOKEN")
     if not token and not is_loopback(serving.host):
@@ -53,12 +55,12 @@ def serve(
         if inputs:
             if table.suffix.lower() != ".csv":
                 raise KeyoutError(f"The decisions go to a CSV file. End {table} in .csv.")
-            read_too = [model, answering.checklist, *layout.files]
+            read_too = [model, predict_options.checklist, *input_options.files]
             file = Writer("serve", [*inputs, *read_too], overwrite).claim(table, is_review)
-            under_review = Review(make_queue(loaded, inputs, layout, answering), file)
-        service = Service(loaded, answering)
+            under_review = Review(make_queue(loaded, inputs, input_options, predict_options), file)
+        service = Service(loaded, predict_options)
         # A first answer loads the graphs, and shows any fault in the options now.
-        region = {answering.region: ""} if answering.region else {}
+        region = {predict_options.region: ""} if predict_options.region else {}
         service.identify([Upload("", "", lambda: encoded(probe_photos(64)[0]))], region)
         host = socket.gethostname() if serving.host in ("0.0.0.0", "::") else serving.host
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
@@ -69,7 +71,7 @@ def serve(
             uvicorn.Server(config).run([listener])
 
 
-def _listening(serving: Serving) -> socket.socket:
+def _listening(serving: ServeOptions) -> socket.socket:
     family = socket.AF_INET6 if ":" in serving.host else socket.AF_INET
     try:
         listener = socket.create_server((serving.host, serving.port), family=family)

@@ -6,20 +6,27 @@ from typing import Any
 
 import polars as pl
 
-from keyout.data.captures import captures_of
-from keyout.data.dividing import divide
-from keyout.data.labelling import read_labelled
-from keyout.data.labels import read_labels
-from keyout.data.likeness import Looks
-from keyout.data.photos import Capture
-from keyout.data.readers import Inputs, flatten
-from keyout.data.readers.paths import is_there
 from keyout.encoders.embed import embed_all
 from keyout.encoders.presets import encoder_requests
 from keyout.encoders.store import get_encoder
 from keyout.files import StrPath, Writer
-from keyout.options import Layout, Method, Running, Splitting, Training, take_all
-from keyout.output.tables import write_table
+from keyout.inputs.captures import captures_of
+from keyout.inputs.labels.reading import read_labelled
+from keyout.inputs.labels.targets import read_labels
+from keyout.inputs.readers import Inputs, flatten
+from keyout.inputs.readers.paths import is_there
+from keyout.inputs.splits.likeness import Looks
+from keyout.inputs.splits.split_tables import divide
+from keyout.media.photos import Capture
+from keyout.options import (
+    DeviceOptions,
+    InputOptions,
+    MethodOptions,
+    SplitOptions,
+    TrainOptions,
+    take_all,
+)
+from keyout.outputs.tables import write_table
 from keyout.progress import say
 
 FILES = {
@@ -41,30 +48,32 @@ def split(
             themselves need not be there, but near-duplicates are kept together only if they are.
         output: The folder for the tables and `label_mappings.json`.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.Layout` and `options.Splitting`.
+        **options: Any field of `options.InputOptions` and `options.SplitOptions`.
 
     Returns:
         The tables `train`, `validation`, `test` and `dropped`, the last with a `reason`.
     """
-    layout, splitting = take_all(options, Layout, Splitting)
+    input_options, split_options = take_all(options, InputOptions, SplitOptions)
     inputs, folder = flatten(data), Path(output or ".")
-    writer = Writer("split", [*layout.files, *inputs], overwrite)
+    writer = Writer("split", [*input_options.files, *inputs], overwrite)
     names = [*FILES.values(), MAPPINGS] if output else []
     claimed = {name: writer.claim(folder / name) for name in names}
-    dataset = read_labelled(inputs, layout, present=False)
-    training = Training(traits=splitting.traits)
-    labels = read_labels(dataset, layout, training)
+    dataset = read_labelled(inputs, input_options, present=False)
+    training = TrainOptions(traits=split_options.traits)
+    labels = read_labels(dataset, input_options, training)
     for note in (*dataset.notes, *labels.describe()):
         say(note)
     looks, exif = None, [Capture()] * len(dataset)
-    if not splitting.quick and any(map(is_there, dataset.sources)):
-        encoders = [get_encoder(request) for request in encoder_requests(training, Method(), 0)]
-        photos = embed_all(encoders, dataset.sources, Running())
+    if not split_options.quick and any(map(is_there, dataset.sources)):
+        encoders = [
+            get_encoder(request) for request in encoder_requests(training, MethodOptions(), 0)
+        ]
+        photos = embed_all(encoders, dataset.sources, DeviceOptions())
         looks, exif = Looks(photos.vectors, photos.sketches), photos.captures
     else:
         say("The photos were not looked at, so bursts and copies may end up in different splits.")
-    captures = captures_of(dataset, exif, layout.dates)
-    tables, mappings = divide(dataset, labels, captures, looks, splitting, folder)
+    captures = captures_of(dataset, exif, input_options.dates)
+    tables, mappings = divide(dataset, labels, captures, looks, split_options, folder)
     if output:
         for name, table in tables.items():
             write_table(table, claimed[FILES[name]])

@@ -5,27 +5,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from keyout.assess.labelled import judge
+from keyout.api.model import Model
 from keyout.assess.summary import summarise
-from keyout.data.labelling import read_labelled
-from keyout.data.readers import Inputs, flatten
 from keyout.errors import KeyoutError
 from keyout.files import Output, StrPath, Writer, is_model
-from keyout.model.identifier import Model
-from keyout.model.parts import write_parts
-from keyout.options import Answering, with_config
+from keyout.inputs.labels.reading import read_labelled
+from keyout.inputs.readers import Inputs, flatten
+from keyout.model.file import write_parts
+from keyout.options import PredictOptions, with_config
+from keyout.pipeline.evaluation import judge
+from keyout.pipeline.preparation import TrainingInput, TrainSettings, prepare
+from keyout.pipeline.training import TrainingResult, fit
+from keyout.pipeline.zero_shot import prepare_without_photos
 from keyout.runtime import is_follower
-from keyout.training.fit import Fitted, fit
-from keyout.training.preparation import Prepared, Settings, prepare
-from keyout.training.zero_shot import prepare_without_photos
 
 
 class TrainedModel(Model):
     """A model fresh from training, which can still write its report."""
 
-    def __init__(self, prepared: Prepared, fitted: Fitted, inputs: Sequence[object]) -> None:
+    def __init__(
+        self, training_input: TrainingInput, fitted: TrainingResult, inputs: Sequence[object]
+    ) -> None:
         super().__init__(fitted.parts)
-        self._prepared, self._fitted, self._inputs = prepared, fitted, inputs
+        self._prepared, self._fitted, self._inputs = training_input, fitted, inputs
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """As `Model.save`, but never in place of a file that it was trained from."""
@@ -56,35 +58,38 @@ def train(
             there may be none.
         output: Where to save the model. Its report goes beside it, ending in `.html`.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.Layout`, `Training`, `Method`, `Tuning` and `Running`; and
+        **options: Any field of `options.InputOptions`, `TrainOptions`, `MethodOptions`, `FinetuneOptions` and `DeviceOptions`; and
             `validation`, labelled photos to set the promise on and never learn from.
     """
     given = with_config(options)
     validation = given.pop("validation", None)
-    settings, inputs = Settings.of(given), flatten(data)
+    settings, inputs = TrainSettings.of(given), flatten(data)
     training = settings.training
     writer = Writer("train", [*settings.files, *inputs, *flatten(validation)], overwrite)
     model_file = writer.claim(output, is_model) if output else None
     page = writer.claim(report_path(output)) if output else None
     if inputs or not training.prompts:
-        prepared = prepare(
-            read_labelled(inputs, settings.layout, training.corrections, validation), settings
+        training_input = prepare(
+            read_labelled(inputs, settings.input_options, training.corrections, validation),
+            settings,
         )
     else:
-        prepared = prepare_without_photos(settings)
+        training_input = prepare_without_photos(settings)
     figures = {}
     if training.finetune:
-        from keyout.training.tuning import fine_tune
+        from keyout.pipeline.finetuning import fine_tune
 
-        prepared, figures["finetune"] = fine_tune(prepared, settings)
-    fitted = fit(prepared)
-    if prepared.test:
-        model, answering = Model(fitted.parts).on(settings.running), Answering()
-        dials = list(fitted.parts.dials)
-        judged = judge(model, prepared.test, answering, settings.layout.dates, dials)
-        figures["test"] = summarise(model, judged, answering, dials)[1]
+        training_input, figures["finetune"] = fine_tune(training_input, settings)
+    fitted = fit(training_input)
+    if training_input.test:
+        model, predict_options = Model(fitted.parts).on(settings.device_options), PredictOptions()
+        parameters = list(fitted.parts.parameters)
+        judged = judge(
+            model, training_input.test, predict_options, settings.input_options.dates, parameters
+        )
+        figures["test"] = summarise(model, judged, predict_options, parameters)[1]
     parts = fitted.parts.with_estimate(fitted.parts.manifest.estimate | figures)
-    trained = TrainedModel(prepared, replace(fitted, parts=parts), writer.inputs)
+    trained = TrainedModel(training_input, replace(fitted, parts=parts), writer.inputs)
     if model_file and page and not (training.finetune and is_follower()):
         write_parts(parts, model_file)
         trained._write_report(page)

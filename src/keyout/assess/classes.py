@@ -8,14 +8,14 @@ import numpy as np
 
 from keyout.arrays import Bools, Floats, Ints, rows_of
 from keyout.assess.metrics import interval, macro_f1, surely_positive
-from keyout.data.taxonomy import BLANK, Taxonomy
-from keyout.decide.answer import UNKNOWN
+from keyout.calibration.decision import UNKNOWN
+from keyout.inputs.taxa.taxonomy import BLANK, Taxonomy
 
 TOP_N = (1, 2, 3, 5, 10)
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredAnswers:
     """Labelled photos or observations, with what the model made of them.
 
     Attributes:
@@ -59,7 +59,7 @@ class Confusion:
     rows: tuple[int, int | None]
 
 
-def rank_figures(taxonomy: Taxonomy, scored: Scored) -> dict[str, dict[str, Any]]:
+def rank_figures(taxonomy: Taxonomy, scored: ScoredAnswers) -> dict[str, dict[str, Any]]:
     """For each rank, how good the best guess is, and how often and how well it is the answer.
 
     Blanks, humans and vehicles are many and easy, so they are no part of these figures.
@@ -77,12 +77,12 @@ def rank_figures(taxonomy: Taxonomy, scored: Scored) -> dict[str, dict[str, Any]
     }
 
 
-def without_outside(taxonomy: Taxonomy, scored: Scored) -> Scored:
+def without_outside(taxonomy: Taxonomy, scored: ScoredAnswers) -> ScoredAnswers:
     """The results that the promise counts: all but those answered as blank, human or vehicle."""
     return rows_of(scored, ~_answered_outside(taxonomy, scored))
 
 
-def outside_figures(taxonomy: Taxonomy, scored: Scored) -> dict[str, Any]:
+def outside_figures(taxonomy: Taxonomy, scored: ScoredAnswers) -> dict[str, Any]:
     """How often blank, human and vehicle are the answer, and the share of animals called blank."""
     said, truth, best = _answered_outside(taxonomy, scored), scored.truth[:, -1], scored.best[:, -1]
     animal = (scored.truth != BLANK).any(axis=1) & ~_is_outside(taxonomy, scored.truth)
@@ -97,7 +97,7 @@ def outside_figures(taxonomy: Taxonomy, scored: Scored) -> dict[str, Any]:
     return {"each": each, "animals_called_blank": _share(blank[animal], scored.weight[animal])}
 
 
-def answers_at(scored: Scored, depth: int) -> dict[str, Any]:
+def answers_at(scored: ScoredAnswers, depth: int) -> dict[str, Any]:
     """The share that is answered at one rank, and the share of that which is wrong."""
     here = scored.depth == depth
     judged = here & (scored.truth[:, depth] != BLANK)
@@ -110,12 +110,12 @@ def answers_at(scored: Scored, depth: int) -> dict[str, Any]:
     }
 
 
-def unknown_share(scored: Scored) -> float | None:
+def unknown_share(scored: ScoredAnswers) -> float | None:
     """The share that gets no answer at any rank."""
     return _share(scored.depth == UNKNOWN, scored.weight)
 
 
-def class_figures(taxonomy: Taxonomy, scored: Scored) -> list[dict[str, Any]]:
+def class_figures(taxonomy: Taxonomy, scored: ScoredAnswers) -> list[dict[str, Any]]:
     """For each class of the deepest rank: its accuracy, and its false and missed answers."""
     count, deepest = len(taxonomy.tips), len(taxonomy.ranks) - 1
     truth, best, right = scored.truth[:, -1], scored.best[:, -1], scored.right[:, -1]
@@ -139,7 +139,7 @@ def class_figures(taxonomy: Taxonomy, scored: Scored) -> list[dict[str, Any]]:
     ]
 
 
-def confusions(taxonomy: Taxonomy, scored: Scored, most: int) -> list[Confusion]:
+def confusions(taxonomy: Taxonomy, scored: ScoredAnswers, most: int) -> list[Confusion]:
     """The pairs of classes that are mixed up most often, either way round."""
     fair = scored.fair[:, -1] & taxonomy.named[-1][scored.best[:, -1]]
     truth, best, rows = scored.truth[fair, -1], scored.best[fair, -1], scored.row[fair]
@@ -162,11 +162,11 @@ def _is_outside(taxonomy: Taxonomy, taxa: Ints) -> Bools:
     return (taxa[:, -1] >= 0) & taxonomy.outside[taxa[:, -1].clip(0)]
 
 
-def _answered_outside(taxonomy: Taxonomy, scored: Scored) -> Bools:
+def _answered_outside(taxonomy: Taxonomy, scored: ScoredAnswers) -> Bools:
     return (scored.depth == len(taxonomy.ranks) - 1) & _is_outside(taxonomy, scored.best)
 
 
-def _guesses(scored: Scored, depth: int) -> dict[str, Any]:
+def _guesses(scored: ScoredAnswers, depth: int) -> dict[str, Any]:
     rows = scored.fair[:, depth] & (scored.truth[:, depth] > BLANK)
     truth, groups = scored.truth[rows, depth], scored.group[rows]
     if not len(truth):

@@ -4,15 +4,15 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from keyout.assess.classes import (
-    Scored,
+    ScoredAnswers,
     outside_figures,
     rank_figures,
     unknown_share,
     without_outside,
 )
 from keyout.assess.open_set import OpenSet
-from keyout.decide.promise import Promise
-from keyout.model.manifest import Question
+from keyout.calibration.promise import Promise
+from keyout.model.bundle import Question
 
 _SLACK = 0.02
 
@@ -23,8 +23,8 @@ class Assessed:
 
     question: Question
     promise: Promise
-    scored: Scored
-    by_photo: Scored | None = None
+    scored: ScoredAnswers
+    by_photo: ScoredAnswers | None = None
     open_set: OpenSet | None = None
 
     def remarks(self) -> list[str]:

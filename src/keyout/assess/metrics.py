@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from keyout.arrays import Bools, Floats, Ints, pick, run_sums
-from keyout.data.taxonomy import Taxonomy
-from keyout.decide.reading import Reading
+from keyout.calibration.posterior import Posterior
+from keyout.inputs.taxa.taxonomy import Taxonomy
 
 _MOST_STANDARD_ERRORS = 3.0
 """With two or three groups a t test asks for more, and would call even a fine model guessing."""
 
 
-def places(taxonomy: Taxonomy, reading: Reading, truth: Ints) -> Ints:
+def places(taxonomy: Taxonomy, reading: Posterior, truth: Ints) -> Ints:
     """[n, ranks]: how many taxa come before the true one. The best guess always comes first."""
     ahead = np.zeros(truth.shape, np.int64)
     for depth, (bounds, named) in enumerate(zip(taxonomy.bounds, taxonomy.named, strict=True)):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from keyout.arrays import Bools, Floats, sigmoid
-from keyout.decide.confidence import NOVELTY_SCORES
-from keyout.decide.logistic import auroc
-from keyout.decide.reading import SIGNALS
+from keyout.calibration.confidence import NOVELTY_SCORES
+from keyout.calibration.logistic import auroc
+from keyout.calibration.posterior import SIGNALS
 
 DEFAULT = "known_p"
 

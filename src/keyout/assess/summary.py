@@ -5,26 +5,30 @@ from typing import Any
 
 import numpy as np
 
+from keyout.api.model import Model
 from keyout.arrays import rows_of
 from keyout.assess.findings import Findings, no_better_than_guessing
-from keyout.assess.labelled import Judged, assess
-from keyout.decide.answer import Dials
-from keyout.decide.trials import USUAL
+from keyout.calibration.decision import DecisionParameters
+from keyout.calibration.out_of_fold import USUAL
 from keyout.errors import KeyoutError, listing
-from keyout.model.identifier import Model
-from keyout.options import Answering
+from keyout.options import PredictOptions
+from keyout.pipeline.evaluation import LabelledPredictions, assess
 
 _MOST_VALUES = 1000
 
 
 def summarise(
-    model: Model, judged: Judged, answering: Answering, dials: list[Dials], by: str | None = None
+    model: Model,
+    judged: LabelledPredictions,
+    predict_options: PredictOptions,
+    parameters: list[DecisionParameters],
+    by: str | None = None,
 ) -> tuple[Findings, dict[str, Any]]:
     """The findings, and their summary. `by` names a column to break them down by."""
-    findings = assess(model, judged, answering)
+    findings = assess(model, judged, predict_options)
     summary = findings.summary()
     skipped, overlap = sum(map(bool, judged.problems)), len(judged.overlap)
-    warnings = model.caveats(answering, dials)
+    warnings = model.caveats(predict_options, parameters)
     if overlap:
         warnings.append(f"Left out {overlap:,} photos of specimens that the model was trained on.")
     if skipped:
@@ -43,11 +47,13 @@ def summarise(
     if not by and taxon and wording and wording.question and judged.dataset.ranks:
         by = judged.dataset.ranks[-1]  # what is described differs by species
     if by:
-        summary["by"] = {"column": by, "values": _broken_down(model, judged, answering, by)}
+        summary["by"] = {"column": by, "values": _broken_down(model, judged, predict_options, by)}
     return findings, summary
 
 
-def _broken_down(model: Model, judged: Judged, answering: Answering, by: str) -> dict[str, Any]:
+def _broken_down(
+    model: Model, judged: LabelledPredictions, predict_options: PredictOptions, by: str
+) -> dict[str, Any]:
     column = judged.dataset.column(by, "by").to_numpy()[judged.units.row]
     usual = judged.units.setting == USUAL
     values, found = np.unique(column[usual]), {}
@@ -58,8 +64,8 @@ def _broken_down(model: Model, judged: Judged, answering: Answering, by: str) ->
         some = replace(
             judged,
             units=rows_of(judged.units, rows),
-            verdicts=[rows_of(verdict, rows) for verdict in judged.verdicts],
+            predictions=[rows_of(prediction, rows) for prediction in judged.predictions],
             marks=[rows_of(marks, rows) for marks in judged.marks],
         )
-        found[value] = {"tested": int(rows.sum())} | assess(model, some, answering).summary()
+        found[value] = {"tested": int(rows.sum())} | assess(model, some, predict_options).summary()
     return found

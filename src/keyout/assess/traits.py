@@ -8,7 +8,7 @@ import numpy as np
 from keyout.arrays import Floats, Ints
 from keyout.assess.metrics import average_precision, surely_positive
 from keyout.imbalance.measures import imbalance_ratios, rare_labels, summarise
-from keyout.model.manifest import Flag, Number
+from keyout.model.bundle import Flag, Number
 
 
 def flag_figures(flags: Sequence[Flag], labels: Floats, p: Floats, groups: Ints) -> dict[str, Any]:

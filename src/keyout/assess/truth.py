@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from keyout.arrays import Floats, Ints
-from keyout.data.dataset import Dataset
-from keyout.data.labels import spread_labels
-from keyout.data.lineages import Lineage, tidy
-from keyout.data.names import key, read_name
-from keyout.data.sheets import heading
-from keyout.data.taxonomy import BLANK
-from keyout.data.traits import read_categories, read_flags, read_measures, read_tags
 from keyout.errors import KeyoutError, listing
-from keyout.model.manifest import Flag, Manifest, Question
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.labels.targets import spread_labels
+from keyout.inputs.labels.traits import read_categories, read_flags, read_measures, read_tags
+from keyout.inputs.tables.sheets import heading
+from keyout.inputs.taxa.lineages import Lineage, tidy
+from keyout.inputs.taxa.names import key, read_name
+from keyout.inputs.taxa.taxonomy import BLANK
+from keyout.model.bundle import Flag, Manifest, Question
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyout.data.boxes import box_table
-from keyout.data.dataset import Dataset
-from keyout.data.readers.paths import printable
-from keyout.data.sources import path_of
+from keyout.inputs.boxes import box_table
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.readers.paths import printable
+from keyout.media.sources import path_of
 
 NO_PHOTO = -1
 _TEXTS = ("kind", "proposed", "column", "current", "evidence")

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from keyout.arrays import Bools
-from keyout.auditing.evidence import DOUBTFUL, Evidence
 from keyout.auditing.finding import NO_PHOTO, Finding
-from keyout.data.labels import Target
-from keyout.data.lineages import deepest
-from keyout.data.taxonomy import BLANK
+from keyout.auditing.label_scores import DOUBTFUL, LabelScores
 from keyout.errors import listing
-from keyout.heads.shares import Shares, by_trait
+from keyout.heads.concepts import ConceptHead, by_trait
 from keyout.heads.space import class_means
-from keyout.training.preparation import Prepared
-from keyout.training.traits import train_flags
+from keyout.inputs.labels.targets import Target
+from keyout.inputs.taxa.lineages import deepest
+from keyout.inputs.taxa.taxonomy import BLANK
+from keyout.pipeline.preparation import TrainingInput
+from keyout.pipeline.traits import train_flags
 
 _CONTRADICTED = 0.1
 _CONSTANT, _FEWEST_FELLOWS = 0.95, 8
@@ -23,11 +23,11 @@ _CONSTANT, _FEWEST_FELLOWS = 0.95, 8
 
 
 def doubtful_labels(
-    prepared: Prepared, target: Target, evidence: Evidence, skipped: Bools
+    training_input: TrainingInput, target: Target, evidence: LabelScores, skipped: Bools
 ) -> Iterator[Finding]:
     """One for each observation, the least likely label first."""
     taxonomy, names = target.taxonomy, target.taxonomy.names[-1]
-    rows = prepared.material.one_each(np.flatnonzero(evidence.doubtful & ~skipped))
+    rows = training_input.training_set.one_each(np.flatnonzero(evidence.doubtful & ~skipped))
     clearest = np.argsort(np.nan_to_num(evidence.log_p, nan=-np.inf))
     example = dict(zip(target.tips[clearest].tolist(), clearest.tolist(), strict=True))
     for row in rows[np.argsort(evidence.log_p[rows], kind="stable")].tolist():
@@ -48,12 +48,12 @@ def doubtful_labels(
         )
 
 
-def doubtful_flags(prepared: Prepared) -> Iterator[Finding]:
+def doubtful_flags(training_input: TrainingInput) -> Iterator[Finding]:
     """0/1 traits that the photo speaks against. A tag is only pointed out."""
-    traits = prepared.labels.traits
+    traits = training_input.labels.traits
     if not traits.flags:
         return
-    trained = train_flags(prepared.material, traits)
+    trained = train_flags(training_input.training_set, traits)
     own = np.where(trained.labels == 1, trained.held_out, 1 - trained.held_out)
     for row, index in zip(*np.nonzero((own < DOUBTFUL) & ~np.isnan(trained.labels)), strict=True):
         name, value = trained.flags[index].name, int(trained.labels[row, index])
@@ -70,13 +70,13 @@ def doubtful_flags(prepared: Prepared) -> Iterator[Finding]:
         )
 
 
-def odd_for_the_species(prepared: Prepared) -> Iterator[Finding]:
+def odd_for_the_species(training_input: TrainingInput) -> Iterator[Finding]:
     """A recorded trait that no other specimen of the species has: it or the name is wrong."""
-    labels = prepared.labels
+    labels = training_input.labels
     if not labels.targets or labels.targets[0].taxonomy.is_trait:
         return
     taxon = labels.targets[0]
-    rows = prepared.material.one_each(
+    rows = training_input.training_set.one_each(
         np.flatnonzero((taxon.tips != BLANK) & taxon.taxonomy.species[taxon.tips])
     )
     flags = {
@@ -97,27 +97,27 @@ def odd_for_the_species(prepared: Prepared) -> Iterator[Finding]:
                 yield Finding(row, "trait", 0.6, evidence, column=trait, current=values[row])
 
 
-def contradicted_descriptions(prepared: Prepared) -> Iterator[Finding]:
+def contradicted_descriptions(training_input: TrainingInput) -> Iterator[Finding]:
     """Specimens that look as another class is described: a farmed fish that escaped, say."""
-    described, material = prepared.description, prepared.material
+    described, training_set = training_input.description, training_input.training_set
     if described is None:
         return
     index, descriptions = described.wording.question, described.wording.descriptions
-    guide, target = described.guides[index], prepared.labels.targets[index]
-    species, names = described.species_of(prepared.labels), target.taxonomy.names[-1]
+    zero_shot, target = described.zero_shot_heads[index], training_input.labels.targets[index]
+    species, names = described.species_of(training_input.labels), target.taxonomy.names[-1]
     tips = np.where(target.taxonomy.named[-1][target.tips], target.tips, BLANK)
-    for fold in material.plain_folds(tips, 5):
-        head = Shares.fit(
-            guide, material.vectors[fold.train], tips[fold.train], species[fold.train]
+    for fold in training_set.plain_folds(tips, 5):
+        head = ConceptHead.fit(
+            zero_shot, training_set.vectors[fold.train], tips[fold.train], species[fold.train]
         )
         rows = fold.test[np.isin(tips[fold.test], tips[fold.train])]
-        observations = np.unique(material.observations[rows], return_inverse=True)[1]
+        observations = np.unique(training_set.observations[rows], return_inverse=True)[1]
         if not len(rows):
             continue
         evidence = class_means(
-            head.evidence(guide.photos(material.vectors[rows]), species[rows]), observations
+            head.evidence(zero_shot.photos(training_set.vectors[rows]), species[rows]), observations
         )
-        rows, p = material.one_each(rows), head.probabilities(evidence)
+        rows, p = training_set.one_each(rows), head.probabilities(evidence)
         best, own = p.argmax(axis=1), p[np.arange(len(rows)), tips[rows]]
         traits = by_trait(descriptions, head.contributions(evidence, best, tips[rows]))
         for place in np.flatnonzero((own < _CONTRADICTED) & (p.max(axis=1) > 0.5)):

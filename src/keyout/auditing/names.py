@@ -7,25 +7,27 @@ from itertools import combinations
 import numpy as np
 
 from keyout.arrays import Ints
-from keyout.auditing.evidence import Evidence
 from keyout.auditing.finding import NO_PHOTO, Finding
-from keyout.data.labels import Target
-from keyout.data.names import is_outside, key, read_name
-from keyout.data.taxonomy import BLANK
+from keyout.auditing.label_scores import LabelScores
 from keyout.imbalance.measures import imbalance_ratios, rare_labels
-from keyout.training.preparation import Prepared
+from keyout.inputs.labels.targets import Target
+from keyout.inputs.taxa.names import is_outside, key, read_name
+from keyout.inputs.taxa.taxonomy import BLANK
+from keyout.pipeline.preparation import TrainingInput
 
 _SHORTEST = 5
 _FEWEST_SPECIMENS, _RARE = 3, 20
 
 
-def misspellings(prepared: Prepared, target: Target, evidence: Evidence) -> Iterator[Finding]:
+def misspellings(
+    training_input: TrainingInput, target: Target, evidence: LabelScores
+) -> Iterator[Finding]:
     """Names one slip of the finger apart. Some real ones are, so the photos must agree too."""
     taxonomy = target.taxonomy
     guessed = taxonomy.taxa[np.where(evidence.log_p > np.log(0.5), target.tips, evidence.rival)]
     kind = "trait" if taxonomy.is_trait else "spelling"
     for depth, (rank, names) in enumerate(zip(taxonomy.ranks, taxonomy.names, strict=True)):
-        if not (taxonomy.is_trait or rank in prepared.dataset.ranks):
+        if not (taxonomy.is_trait or rank in training_input.dataset.ranks):
             continue  # a genus that was taken from the species' names has no cell to mend
         taxa = target.taxa[:, depth]
         counts = np.bincount(taxa[taxa != BLANK], minlength=len(names))
@@ -44,9 +46,9 @@ def misspellings(prepared: Prepared, target: Target, evidence: Evidence) -> Iter
                 yield Finding(row, kind, suspicion, said, proposed, rank, names[rarer], other)
 
 
-def conflicts(prepared: Prepared, target: Target) -> Iterator[Finding]:
+def conflicts(training_input: TrainingInput, target: Target) -> Iterator[Finding]:
     """Rows that file a taxon under another parent than most rows do."""
-    taxonomy, labels = target.taxonomy, prepared.dataset.labels
+    taxonomy, labels = target.taxonomy, training_input.dataset.labels
     for depth, rank in enumerate(taxonomy.ranks[:-1]):
         for row, written in enumerate(labels[rank] if rank in labels.columns else ()):
             lineage = taxonomy.tips[target.tips[row]]
@@ -63,10 +65,10 @@ def conflicts(prepared: Prepared, target: Target) -> Iterator[Finding]:
                 yield Finding(row, "taxonomy", 0.5, said, settled, rank, name)
 
 
-def imbalance(prepared: Prepared) -> Iterator[Finding]:
+def imbalance(training_input: TrainingInput) -> Iterator[Finding]:
     """Classes that need more photos. These propose nothing."""
-    specimens, traits = prepared.material.grouping.specimens, prepared.labels.traits
-    for target in prepared.labels.targets:
+    specimens, traits = training_input.training_set.grouping.specimens, training_input.labels.traits
+    for target in training_input.labels.targets:
         names, rank = target.taxonomy.names[-1], target.taxonomy.ranks[-1]
         tips: Ints = np.unique(np.column_stack([target.tips, specimens]), axis=0)[:, 0]
         counts = np.bincount(tips[tips != BLANK], minlength=len(names)) * target.taxonomy.species

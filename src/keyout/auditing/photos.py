@@ -6,21 +6,25 @@ import numpy as np
 
 from keyout.arrays import Bools, Floats
 from keyout.auditing.finding import Finding
-from keyout.data.corrections import REMOVE
-from keyout.data.lineages import deepest
-from keyout.data.splits import PICKED, TRAIN
-from keyout.data.taxonomy import BLANK
-from keyout.decide.promise import outlier_fence
-from keyout.training.preparation import Prepared
+from keyout.calibration.promise import outlier_fence
+from keyout.inputs.labels.corrections import REMOVE
+from keyout.inputs.splits.assignment import PICKED, TRAIN
+from keyout.inputs.taxa.lineages import deepest
+from keyout.inputs.taxa.taxonomy import BLANK
+from keyout.pipeline.preparation import TrainingInput
 
 
-def duplicates(prepared: Prepared, log_p: Floats) -> Iterator[Finding]:
+def duplicates(training_input: TrainingInput, log_p: Floats) -> Iterator[Finding]:
     """Each copy but the one to keep, which has the likeliest label and is otherwise the first.
 
     The frames of one observation are meant to be alike, so only identical ones are listed.
     """
-    dataset, targets, digests = prepared.dataset, prepared.labels.targets, prepared.digests
-    copies, observations = prepared.material.grouping.copies, dataset.observations
+    dataset, targets, digests = (
+        training_input.dataset,
+        training_input.labels.targets,
+        training_input.digests,
+    )
+    copies, observations = training_input.training_set.grouping.copies, dataset.observations
     tips = targets[0].tips if targets else np.zeros(len(dataset), np.int64)
     names = list(map(deepest, dataset.lineages))
     splits = dataset.index["split"].replace(dict.fromkeys(("", PICKED), TRAIN))

@@ -43,24 +43,24 @@ def _flags(kind: type, group: str) -> Any:
 
 
 if TYPE_CHECKING:
-    Answering = object
-    Explaining = object
-    Exporting = object
-    Fetching = object
-    Layout = object
-    Reporting = object
-    Running = object
-    Serving = object
-    Splitting = object
-    Training = object
+    PredictOptions = object
+    ExplainOptions = object
+    ExportOptions = object
+    FetchOptions = object
+    InputOptions = object
+    OutputOptions = object
+    DeviceOptions = object
+    ServeOptions = object
+    SplitOptions = object
+    TrainOptions = object
 else:
-    Answering = _flags(options.Answering, "Answering")
-    Explaining = _flags(options.Explaining, "Explaining a photo")
-    Exporting = _flags(options.Exporting, "Exporting")
-    Fetching = _flags(options.Fetching, "Downloading")
-    Layout = _flags(options.Layout, "Reading the input")
-    Reporting = _flags(options.Reporting, "Writing the answers")
-    Running = _flags(options.Running, "Where it runs")
-    Serving = _flags(options.Serving, "Serving")
-    Splitting = _flags(options.Splitting, "Splitting")
-    Training = _flags(options.Training, "Training")
+    PredictOptions = _flags(options.PredictOptions, "Answering")
+    ExplainOptions = _flags(options.ExplainOptions, "Explaining a photo")
+    ExportOptions = _flags(options.ExportOptions, "Exporting")
+    FetchOptions = _flags(options.FetchOptions, "Downloading")
+    InputOptions = _flags(options.InputOptions, "Reading the input")
+    OutputOptions = _flags(options.OutputOptions, "Writing the answers")
+    DeviceOptions = _flags(options.DeviceOptions, "Where it runs")
+    ServeOptions = _flags(options.ServeOptions, "Serving")
+    SplitOptions = _flags(options.SplitOptions, "Splitting")
+    TrainOptions = _flags(options.TrainOptions, "Training")

@@ -4,7 +4,17 @@ import json
 from pathlib import Path
 
 import keyout
-from keyout.cli.app import Fetching, Json, Layout, Output, Overwrite, Running, Splitting, app, given
+from keyout.cli.app import (
+    DeviceOptions,
+    FetchOptions,
+    InputOptions,
+    Json,
+    Output,
+    Overwrite,
+    SplitOptions,
+    app,
+    given,
+)
 from keyout.errors import KeyoutError
 
 
@@ -17,8 +27,8 @@ def audit(
     prompts: Path | None = None,
     backbone: tuple[str, ...] = (),
     config: Path | None = None,
-    layout: Layout = None,
-    running: Running = None,
+    input_options: InputOptions = None,
+    device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
     """Find duplicates, doubtful labels, misspelt names, taxonomy conflicts and imbalance.
@@ -34,7 +44,9 @@ def audit(
     from keyout.cli.printing import show_counts
 
     output = output or Path("audit.csv")
-    options = {"traits": traits or None, "backbone": backbone or None} | given(layout, running)
+    options = {"traits": traits or None, "backbone": backbone or None} | given(
+        input_options, device_options
+    )
     found = keyout.audit(
         data, output=output, overwrite=overwrite, prompts=prompts, config=config, **options
     )
@@ -47,8 +59,8 @@ def split(
     *data: str,
     output: Output = None,
     overwrite: Overwrite = False,
-    layout: Layout = None,
-    splitting: Splitting = None,
+    input_options: InputOptions = None,
+    split_options: SplitOptions = None,
     as_json: Json = False,
 ) -> None:
     """Write training, validation and test tables: stratified, and with each specimen in one.
@@ -60,7 +72,9 @@ def split(
     from keyout.cli.printing import show_counts
 
     output = output or Path("splits")
-    tables = keyout.split(data, output=output, overwrite=overwrite, **given(layout, splitting))
+    tables = keyout.split(
+        data, output=output, overwrite=overwrite, **given(input_options, split_options)
+    )
     counts = {name: len(table) for name, table in tables.items()}
     reasons = tables["dropped"]["reason"].value_counts(sort=True).rows()
     counts |= {f"dropped: {reason}": count for reason, count in reasons}
@@ -72,8 +86,8 @@ def fetch(
     *data: str,
     output: Output = None,
     overwrite: Overwrite = False,
-    layout: Layout = None,
-    fetching: Fetching = None,
+    input_options: InputOptions = None,
+    fetch_options: FetchOptions = None,
     as_json: Json = False,
 ) -> None:
     """Download the photos that a table links to.
@@ -85,7 +99,7 @@ def fetch(
     from keyout.api.fetch import FAILED, destination
     from keyout.cli.printing import show_counts
 
-    options = given(layout, fetching)
+    options = given(input_options, fetch_options)
     problems = keyout.fetch(data, output=output, overwrite=overwrite, **options)["problem"]
     folder = destination(list(data), output or options.get("photos"))
     counts = dict(problems.fill_null("held").value_counts(sort=True).rows())

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import keyout
 from keyout.cli.app import (
-    Answering,
-    Exporting,
+    ExportOptions,
+    InputOptions,
     Json,
-    Layout,
     Output,
     Overwrite,
-    Serving,
+    PredictOptions,
+    ServeOptions,
     app,
     given,
 )
@@ -25,9 +25,9 @@ def serve(
     review: tuple[str, ...] = (),
     output: Output = None,
     overwrite: Overwrite = False,
-    serving: Serving = None,
-    layout: Layout = None,
-    answering: Answering = None,
+    serving: ServeOptions = None,
+    input_options: InputOptions = None,
+    predict_options: PredictOptions = None,
 ) -> None:
     """Serve a page to identify and review with, and an HTTP API.
 
@@ -42,7 +42,7 @@ def serve(
         review=(*review, *more),
         output=output,
         overwrite=overwrite,
-        **given(serving, layout, answering),
+        **given(serving, input_options, predict_options),
     )
 
 
@@ -53,8 +53,8 @@ def export(
     *,
     output: Output = None,
     overwrite: Overwrite = False,
-    exporting: Exporting = None,
-    answering: Answering = None,
+    exporting: ExportOptions = None,
+    predict_options: PredictOptions = None,
     as_json: Json = False,
 ) -> None:
     """Write a model for phones and small devices.
@@ -63,7 +63,7 @@ def export(
         model: The model file.
         output: The folder, by default named after the model and the format.
     """
-    options = given(exporting, answering)
+    options = given(exporting, predict_options)
     output = output or Path(f"{model.stem}-{options.get('format') or 'onnx'}")
     found = keyout.export(model, output, overwrite=overwrite, **options)
     size = sum(found["files"].values()) / 1e6

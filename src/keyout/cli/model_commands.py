@@ -5,15 +5,15 @@ from typing import Any
 
 import keyout
 from keyout.cli.app import (
-    Answering,
-    Explaining,
+    DeviceOptions,
+    ExplainOptions,
+    InputOptions,
     Json,
-    Layout,
     Output,
+    OutputOptions,
     Overwrite,
-    Reporting,
-    Running,
-    Training,
+    PredictOptions,
+    TrainOptions,
     app,
     given,
 )
@@ -26,9 +26,9 @@ def train(
     output: Output = None,
     overwrite: Overwrite = False,
     validation: tuple[str, ...] = (),
-    layout: Layout = None,
-    training: Training = None,
-    running: Running = None,
+    input_options: InputOptions = None,
+    training: TrainOptions = None,
+    device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
     """Train an identifier, and write it with its report.
@@ -42,7 +42,7 @@ def train(
     from keyout.cli.printing import show_training
     from keyout.runtime import is_follower
 
-    output, options = output or Path("model.keyout"), given(layout, training, running)
+    output, options = output or Path("model.keyout"), given(input_options, training, device_options)
     model = keyout.train(
         data, output=output, overwrite=overwrite, validation=validation or None, **options
     )
@@ -59,10 +59,10 @@ def identify(
     *inputs: str,
     output: Output = None,
     overwrite: Overwrite = False,
-    layout: Layout = None,
-    answering: Answering = None,
-    reporting: Reporting = None,
-    running: Running = None,
+    input_options: InputOptions = None,
+    predict_options: PredictOptions = None,
+    output_options: OutputOptions = None,
+    device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
     """Answer for photos, folders or tables.
@@ -75,7 +75,7 @@ def identify(
     from keyout.api.identify import identifying
     from keyout.cli.printing import show_identified
 
-    options = given(layout, answering, reporting, running)
+    options = given(input_options, predict_options, output_options, device_options)
     with identifying(model, inputs, output, overwrite, options) as found:
         show_identified(found, output, as_json)
 
@@ -87,9 +87,9 @@ def evaluate(
     overwrite: Overwrite = False,
     by: str | None = None,
     ensemble: bool = False,
-    layout: Layout = None,
-    answering: Answering = None,
-    running: Running = None,
+    input_options: InputOptions = None,
+    predict_options: PredictOptions = None,
+    device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
     """Score models on labelled photos. Unseen species among them give the open-set analysis.
@@ -106,7 +106,10 @@ def evaluate(
     data = [path for path in paths[1:] if not path.endswith(".keyout")]
     if not data:
         raise KeyoutError("evaluate takes a model and then labelled photos.")
-    model, options = models if len(models) > 1 else models[0], given(layout, answering, running)
+    model, options = (
+        models if len(models) > 1 else models[0],
+        given(input_options, predict_options, device_options),
+    )
     result = keyout.evaluate(
         model, data, output=output, overwrite=overwrite, by=by, ensemble=ensemble, **options
     )
@@ -120,9 +123,9 @@ def calibrate(
     *data: str,
     output: Output = None,
     overwrite: Overwrite = False,
-    layout: Layout = None,
-    answering: Answering = None,
-    running: Running = None,
+    input_options: InputOptions = None,
+    predict_options: PredictOptions = None,
+    device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
     """Reset the promise from labelled photos of the place where the model will be used.
@@ -136,7 +139,11 @@ def calibrate(
 
     output = output or model.parent / f"{model.stem}-calibrated.keyout"
     calibrated = keyout.calibrate(
-        model, data, output=output, overwrite=overwrite, **given(layout, answering, running)
+        model,
+        data,
+        output=output,
+        overwrite=overwrite,
+        **given(input_options, predict_options, device_options),
     )
     show_figures(calibrated.estimate, "On these photos", as_json, {"model": str(output)})
 
@@ -158,8 +165,8 @@ def compare(
     validation: tuple[str, ...] = (),
     folds: int | None = None,
     seed: int | None = None,
-    layout: Layout = None,
-    running: Running = None,
+    input_options: InputOptions = None,
+    device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
     """Try several methods on the same folds, and say which differences are noise.
@@ -186,7 +193,9 @@ def compare(
     output = output or Path("compare.html")
     lists = {"backbone": backbone, "head": head, "loss": loss, "preset": preset, "traits": traits}
     lists |= {"context": context, "validation": validation}
-    options = {name: own for name, own in lists.items() if own} | given(layout, running)
+    options = {name: own for name, own in lists.items() if own} | given(
+        input_options, device_options
+    )
     options |= {"config": config, "prompts": prompts, "folds": folds, "seed": seed}
     table = keyout.compare(
         data,
@@ -207,9 +216,9 @@ def explain(
     output: Output = None,
     overwrite: Overwrite = False,
     data: tuple[str, ...] = (),
-    explaining: Explaining = None,
-    layout: Layout = None,
-    answering: Answering = None,
+    explaining: ExplainOptions = None,
+    input_options: InputOptions = None,
+    predict_options: PredictOptions = None,
     as_json: Json = False,
 ) -> None:
     """Show why a photo got its answer, or what the model goes by over a whole set.
@@ -222,7 +231,10 @@ def explain(
     """
     from keyout.cli.printing import show_explained
 
-    output, options = output or Path("explanation.html"), given(explaining, layout, answering)
+    output, options = (
+        output or Path("explanation.html"),
+        given(explaining, input_options, predict_options),
+    )
     show_explained(
         keyout.explain(
             model, photos, output=output, overwrite=overwrite, data=data or None, **options

@@ -11,7 +11,7 @@ from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
 
-from keyout.model.identifier import Identified
+from keyout.api.model import Identified
 from keyout.report.words import percent
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from keyout.data.sources import Crop, Member, Source, stamp
 from keyout.encoders.cache import EmbeddingCache, cache_key
-from keyout.encoders.embed_photo import Embedded, embed_one
+from keyout.encoders.embed_photo import PhotoEmbedding, embed_one
 from keyout.encoders.encoder import Encoder
 from keyout.errors import KeyoutError, first_line
+from keyout.media.sources import Crop, Member, Source, stamp
 
 _WINDOW = 100_000
 """Photos handed to Ray at once: enough to keep a large cluster busy, in flat memory here."""
@@ -42,7 +42,7 @@ class _Block:
 
 def embed_on_cluster(
     encoders: Sequence[Encoder], sources: Iterable[Source], address: str
-) -> Iterator[Embedded]:
+) -> Iterator[PhotoEmbedding]:
     """As `embed`. The cache here never reads a photo, and knows it by its size and times."""
     ray, rest = _connected(address), iter(sources)
     shared = ray.put([Encoder(encoder.spec, encoder.graph) for encoder in encoders])
@@ -58,7 +58,9 @@ def embed_on_cluster(
             for source, name, there in zip(window, names, held, strict=True):
                 packed = cache.get(name) if there else next(fresh)
                 photo = (
-                    Embedded.unpacked(packed) if packed else embed_one(encoders, source, exif=True)
+                    PhotoEmbedding.unpacked(packed)
+                    if packed
+                    else embed_one(encoders, source, exif=True)
                 )
                 if name and not there and not photo.problem:
                     cache.put(name, photo.packed())

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 
 from keyout.arrays import Bools, Floats, Ints
-from keyout.data.photos import Capture
-from keyout.data.sources import Source
 from keyout.encoders.cache import EmbeddingCache
-from keyout.encoders.embed_photo import SKETCH_SIDE, Embedded, embed_one
+from keyout.encoders.embed_photo import SKETCH_SIDE, PhotoEmbedding, embed_one
 from keyout.encoders.encoder import Encoder
-from keyout.options import Running
+from keyout.media.photos import Capture
+from keyout.media.sources import Source
+from keyout.options import DeviceOptions
 from keyout.progress import track
 from keyout.runtime import cores
 from keyout.threads import in_order
@@ -34,7 +34,7 @@ class Embeddings:
     problems: list[str]
 
     @classmethod
-    def of(cls, photos: Iterable[Embedded], count: int, width: int) -> "Embeddings":
+    def of(cls, photos: Iterable[PhotoEmbedding], count: int, width: int) -> "Embeddings":
         """Gather `count` photos."""
         sketches = np.zeros((count, SKETCH_SIDE**2), np.uint8)
         gathered = cls(np.zeros((count, width), np.float32), sketches, [], [], [])
@@ -77,10 +77,10 @@ class Embeddings:
 def embed(
     encoders: Sequence[Encoder],
     sources: Iterable[Source],
-    running: Running | None = None,
+    device_options: DeviceOptions | None = None,
     *,
     exif: bool = False,
-) -> Iterator[Embedded]:
+) -> Iterator[PhotoEmbedding]:
     """Embed each source, or take it from the cache. `exif` also reads camera, time and place.
 
     Each thread takes a photo from file to embedding. Decoding and inference both release the
@@ -88,15 +88,15 @@ def embed(
     rather than processes a script needs no `__main__` guard.
     """
     workers = cores()
-    if running and running.ray:
+    if device_options and device_options.ray:
         from keyout.encoders.cluster import embed_on_cluster
 
-        yield from embed_on_cluster(encoders, sources, running.ray)
+        yield from embed_on_cluster(encoders, sources, device_options.ray)
         return
-    if running and running.device != "cpu":
+    if device_options and device_options.device != "cpu":
         from keyout.encoders import gpu
 
-        encoders = [gpu.on_device(encoder, running.device) for encoder in encoders]
+        encoders = [gpu.on_device(encoder, device_options.device) for encoder in encoders]
         workers += gpu.LANES * gpu.BATCH  # most of them only wait for their batch
     with closing(EmbeddingCache()) as cache, ThreadPoolExecutor(workers) as pool:
         work = partial(embed_one, encoders, cache=cache, exif=exif)
@@ -104,8 +104,10 @@ def embed(
 
 
 def embed_all(
-    encoders: Sequence[Encoder], sources: Sequence[Source], running: Running
+    encoders: Sequence[Encoder], sources: Sequence[Source], device_options: DeviceOptions
 ) -> Embeddings:
     """Every source with its EXIF, under a progress bar."""
-    stream = track(embed(encoders, sources, running, exif=True), "Looking at photos", len(sources))
+    stream = track(
+        embed(encoders, sources, device_options, exif=True), "Looking at photos", len(sources)
+    )
     return Embeddings.of(stream, len(sources), sum(encoder.spec.width for encoder in encoders))

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from keyout.arrays import Floats
-from keyout.data.photos import Capture, Photo
-from keyout.data.sources import Source, UnreadablePhoto
 from keyout.encoders.cache import EmbeddingCache
 from keyout.encoders.encoder import Encoder
+from keyout.media.photos import Capture, Photo
+from keyout.media.sources import Source, UnreadablePhoto
 
 SKETCH_SIDE = 12
 _DECODING = b"1"
@@ -20,7 +20,7 @@ _DECODING = b"1"
 
 
 @dataclass(frozen=True, slots=True)
-class Embedded:
+class PhotoEmbedding:
     """One photo after the encoders, or the reason why there is nothing.
 
     Attributes:
@@ -43,7 +43,7 @@ class Embedded:
         return facts.encode() + b"\n" + vector + b"."  # NumPy strips the zeros that end bytes
 
     @classmethod
-    def unpacked(cls, packed: bytes) -> "Embedded":
+    def unpacked(cls, packed: bytes) -> "PhotoEmbedding":
         """What `packed` was made from."""
         facts, _, vector = bytes(packed)[:-1].partition(b"\n")
         sketch, digest, capture, problem = json.loads(facts)
@@ -56,17 +56,17 @@ class Embedded:
 
 def embed_one(
     encoders: Sequence[Encoder], source: Source, *, cache: EmbeddingCache | None = None, exif: bool
-) -> Embedded:
+) -> PhotoEmbedding:
     """One source, in this thread."""
     photo = Photo(source)
     try:
         entries = [_entry(encoder, photo, cache) for encoder in encoders]
         capture = photo.capture() if exif else Capture()
     except UnreadablePhoto as problem:
-        return Embedded(problem=str(problem))
+        return PhotoEmbedding(problem=str(problem))
     cut = SKETCH_SIDE**2
     embedding = np.concatenate([np.frombuffer(entry[cut:], "<f2") for entry in entries])
-    return Embedded(embedding, entries[0][:cut], photo.digest, capture)
+    return PhotoEmbedding(embedding, entries[0][:cut], photo.digest, capture)
 
 
 def entry_key(encoder: Encoder, photo: Photo) -> bytes:

@@ -9,14 +9,14 @@ import numpy as np
 from PIL import Image
 
 from keyout.arrays import Floats
-from keyout.data.photos import Size
 from keyout.errors import malformed
+from keyout.media.photos import Size
 from keyout.runtime import Session
 
 
 @dataclass(frozen=True)
 class EncoderRequest:
-    """What to make an encoder of. `options.Method` explains the fields."""
+    """What to make an encoder of. `options.MethodOptions` explains the fields."""
 
     backbone: str
     size: int | None = None

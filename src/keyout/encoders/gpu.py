@@ -15,11 +15,11 @@ from PIL import Image
 from torch import Tensor, nn
 
 from keyout.arrays import Floats, Ints
-from keyout.data.synthetic import probe_photos
 from keyout.encoders.backbones import Mirrored, rebuild
 from keyout.encoders.cache import cache_key
 from keyout.encoders.encoder import Encoder
 from keyout.errors import KeyoutError, gpu_memory, is_full_gpu
+from keyout.media.drawings import probe_photos
 from keyout.threads import Batcher
 
 BATCH, LANES = 64, 2

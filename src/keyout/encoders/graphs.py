@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 
 from keyout.arrays import Array, Floats, Ints, unit
-from keyout.data.synthetic import probe_photos
 from keyout.encoders.checkpoints import Checkpoint
 from keyout.encoders.dinov2_weights import load_readout, with_tuned
 from keyout.encoders.encoder import Encoder, EncoderRequest, EncoderSpec
 from keyout.encoders.layers import by_channel, mirrored, normalise, standardise
 from keyout.encoders.quantise import quantise
 from keyout.extras import require
+from keyout.media.drawings import probe_photos
 from keyout.progress import say
 from keyout.runtime import Session
 

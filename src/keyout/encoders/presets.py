@@ -3,7 +3,7 @@
 from keyout.encoders.checkpoints import fetch
 from keyout.encoders.encoder import EncoderRequest
 from keyout.extras import is_installed, require
-from keyout.options import FROM_SCRATCH, Method, Training
+from keyout.options import FROM_SCRATCH, MethodOptions, TrainOptions
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 _PRESETS = {"fast": (DEFAULT_BACKBONE, None), "accurate": ("facebook/dinov2-base", 322)}
@@ -13,7 +13,9 @@ _MANY_TAGS = 5
 """So many tags and no name mean that photos have no one subject, so the whole scene is read."""
 
 
-def encoder_requests(training: Training, method: Method, tags: int) -> list[EncoderRequest]:
+def encoder_requests(
+    training: TrainOptions, method: MethodOptions, tags: int
+) -> list[EncoderRequest]:
     """`tags` counts the 0/1 traits, where there is no name or category to learn beside them."""
     readout = method.readout or ("scene" if tags >= _MANY_TAGS else "subject")
     backbone, size = _PRESETS[training.preset]
@@ -25,7 +27,7 @@ def encoder_requests(training: Training, method: Method, tags: int) -> list[Enco
     return [EncoderRequest(name, *settings) for name in training.backbone or (backbone,)]
 
 
-def require_extras(training: Training, method: Method) -> None:
+def require_extras(training: TrainOptions, method: MethodOptions) -> None:
     """Stop, with one command that installs it all, if these settings need a missing library."""
     options = {
         "--finetune": (training.finetune, "torch"),

@@ -27,14 +27,14 @@ _USUAL_COST = 22e6 * 182**2
 
 
 @dataclass(frozen=True)
-class Views:
+class HiddenViews:
     """A photo with different parts hidden: `masks` [views, SIDE, SIDE] and their `embeddings`."""
 
     masks: Floats
     embeddings: Floats
 
     @classmethod
-    def of(cls, encoders: Sequence[Encoder], photo: Image.Image) -> "Views":
+    def of(cls, encoders: Sequence[Encoder], photo: Image.Image) -> "HiddenViews":
         """The same photo always gets the same views."""
         cost = sum(len(own.graph) * own.spec.size**2 * (1 + own.spec.mirror) for own in encoders)
         count = int(np.clip(_VIEWS * _USUAL_COST / cost, _FEWEST_VIEWS, _VIEWS))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from keyout.arrays import Floats, unit
-from keyout.data.dataset import Dataset
-from keyout.data.lineages import deepest
-from keyout.data.sources import Source
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.taxa.lineages import deepest
+from keyout.media.sources import Source
 
 _NEIGHBOURS = 6
 
@@ -23,7 +23,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Library:
+class TrainingPhotos:
     """The training photos, embedded."""
 
     dataset: Dataset

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
+from keyout.api.model import Model
 from keyout.arrays import Bools, Floats, Ints, unit
 from keyout.assess.truth import read_truth
-from keyout.data.dataset import Dataset
-from keyout.data.photos import Photo, within
-from keyout.data.taxonomy import BLANK
 from keyout.encoders.embed import Embeddings, embed_all
 from keyout.encoders.encoder import EncoderRequest
 from keyout.encoders.presets import DEFAULT_BACKBONE
@@ -17,10 +15,12 @@ from keyout.encoders.store import get_encoder
 from keyout.errors import KeyoutError
 from keyout.explaining.heat import box_mask, hide
 from keyout.explaining.words import Words
-from keyout.heads.shares import by_trait
+from keyout.heads.concepts import by_trait
 from keyout.heads.space import class_means
-from keyout.model.identifier import Model
-from keyout.model.parts import short_hashes
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.taxa.taxonomy import BLANK
+from keyout.media.photos import Photo, within
+from keyout.model.file import short_hashes
 
 _PLOTTED, _CHECKED, _EXAMPLES = 1000, 200, 8
 _ATTENDED, _MARGIN = 0.02, 0.06
@@ -62,13 +62,13 @@ class Overview:
 
 def overview(model: Model, dataset: Dataset) -> Overview:
     """Of the described question if there is one, and otherwise of the first."""
-    parts, manifest, running = model.parts, model.parts.manifest, model.engine.running
+    parts, manifest, device_options = model.parts, model.parts.manifest, model.engine.device_options
     if not manifest.questions:
         raise KeyoutError("This model has no classes to lay a set out by. Explain single photos.")
     index = manifest.wording.question if manifest.wording else 0
     truth, rng = read_truth(manifest, dataset), np.random.default_rng(0)
     rows = np.sort(rng.permutation(np.flatnonzero(truth.photos[index][:, -1] != BLANK))[:_PLOTTED])
-    photos = embed_all(parts.encoders, [dataset.sources[row] for row in rows], running)
+    photos = embed_all(parts.encoders, [dataset.sources[row] for row in rows], device_options)
     rows, photos = rows[photos.readable], photos.select(np.flatnonzero(photos.readable))
     if len(rows) < 5:
         raise KeyoutError(
@@ -135,17 +135,17 @@ def _background(
     rows = (order[~seen[order]] if np.sum(~seen[order]) >= _EXAMPLES else order)[:_CHECKED]
     if not len(rows):
         raise KeyoutError("None of these photos is of a class that the model knows.")
-    sources, running = [dataset.sources[row] for row in rows], model.engine.running
+    sources, device_options = [dataset.sources[row] for row in rows], model.engine.device_options
     finder = get_encoder(EncoderRequest(DEFAULT_BACKBONE, readout="attention"))
     masks = [
         _specimen(own)
-        for own in embed_all([finder], sources, replace(running, device="cpu")).vectors
+        for own in embed_all([finder], sources, replace(device_options, device="cpu")).vectors
     ]
     hidden = [
         hide(Photo(source).pixels(within(448)), mask)
         for source, mask in zip(sources, masks, strict=True)
     ]
-    guesses = _scores(model, embed_all(model.parts.encoders, hidden, running).vectors)[
+    guesses = _scores(model, embed_all(model.parts.encoders, hidden, device_options).vectors)[
         index
     ].argmax(axis=1)
     return Background(

@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from keyout.api.model import Model
 from keyout.arrays import Floats, Ints
-from keyout.data.dataset import Dataset
-from keyout.data.names import key, read_name
-from keyout.data.photos import Photo, within
-from keyout.data.sources import UnreadablePhoto
-from keyout.data.taxonomy import Taxonomy
-from keyout.decide.answer import Dials
-from keyout.decide.verdict import Verdict
-from keyout.encoders.embed import Embedded
+from keyout.calibration.decision import DecisionParameters
+from keyout.calibration.verdict import Prediction
+from keyout.encoders.embed import PhotoEmbedding
 from keyout.errors import KeyoutError
 from keyout.explaining.explanation import Explanation, WhatIf
-from keyout.explaining.heat import Views, box_mask, embed_hidden, hide
+from keyout.explaining.heat import HiddenViews, box_mask, embed_hidden, hide
 from keyout.explaining.words import Words
-from keyout.heads.shares import by_trait
-from keyout.model.answers import SIGNS, answer_table
-from keyout.model.engine import Decided, Scores
-from keyout.model.identifier import Model
-from keyout.options import Answering, Explaining
+from keyout.heads.concepts import by_trait
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.taxa.names import key, read_name
+from keyout.inputs.taxa.taxonomy import Taxonomy
+from keyout.media.photos import Photo, within
+from keyout.media.sources import UnreadablePhoto
+from keyout.options import ExplainOptions, PredictOptions
+from keyout.pipeline.answers import SIGNS, answer_table
+from keyout.pipeline.predictor import Decided, Scores
 
 _SHOWN = 640
 _FLAGS, _DESCRIPTIONS = 3, 16
@@ -34,18 +34,22 @@ class Explainer:
     """Explains photos with one model and one set of options."""
 
     def __init__(
-        self, model: Model, answering: Answering, explaining: Explaining, dates: str | None
+        self,
+        model: Model,
+        predict_options: PredictOptions,
+        explaining: ExplainOptions,
+        dates: str | None,
     ) -> None:
         self.engine, self.manifest = model.engine, model.parts.manifest
-        self._answering, self._explaining, self._dates = answering, explaining, dates
-        self._dials: list[Dials] = model.engine.dials(answering)
+        self._answering, self._explaining, self._dates = predict_options, explaining, dates
+        self._dials: list[DecisionParameters] = model.engine.parameters(predict_options)
         self._words = Words(model.parts, explaining.backbone)
         for option in ("text", "drop", "reword"):
             if getattr(explaining, option):
                 self._words.require(option, descriptions=option != "text")
 
     def __call__(
-        self, one: Dataset, embedded: Embedded | None = None, *, words: bool = True
+        self, one: Dataset, embedded: PhotoEmbedding | None = None, *, words: bool = True
     ) -> Explanation:
         """Explain the one photo of a dataset. Without `words` it needs no PyTorch."""
         image = one.index["image"][0]
@@ -57,7 +61,7 @@ class Explainer:
         (scores,) = self.engine.score(one, self._answering, self._dates, embedded=given)
         decided = self._decide(scores)
         answer = answer_table(self.manifest, one, scores, decided, self._dials, [""]).drop(SIGNS)
-        views = Views.of(self.engine.parts.encoders, photo)
+        views = HiddenViews.of(self.engine.parts.encoders, photo)
         arrays = self.engine.head(views.embeddings, scores.context.repeat(len(views.masks), axis=0))
         maps = {caption: views.heat(own) for caption, own in self._subjects(decided, arrays)}
         explanation = Explanation(image, photo, answer.row(0, named=True), maps)
@@ -90,12 +94,12 @@ class Explainer:
 
     def _subjects(self, decided: Decided, arrays: dict[str, Any]) -> Iterator[tuple[str, Floats]]:
         """What there is to map, each with its score in every view."""
-        for index, verdict in enumerate(decided.verdicts):
+        for index, prediction in enumerate(decided.predictions):
             taxonomy = self.manifest.questions[index].taxonomy
-            depth, rivals = _contest(taxonomy, verdict)
+            depth, rivals = _contest(taxonomy, prediction)
             names, scores = [taxonomy.names[depth][taxon] for taxon in rivals], []
             for taxon in rivals:
-                weight = (verdict.probabilities[0] + 1e-30) * (taxonomy.taxa[:, depth] == taxon)
+                weight = (prediction.probabilities[0] + 1e-30) * (taxonomy.taxa[:, depth] == taxon)
                 scores.append(arrays[f"scores_{index}"] @ (weight / weight.sum()))
             yield f"For {names[0]}", scores[0]
             if len(rivals) > 1:
@@ -107,12 +111,12 @@ class Explainer:
 
     def _what_if(self, change: str, before: Decided, after: Decided) -> Iterator[WhatIf]:
         for question, old, new in zip(
-            self.manifest.questions, before.verdicts, after.verdicts, strict=True
+            self.manifest.questions, before.predictions, after.predictions, strict=True
         ):
             names, tip = question.taxonomy.names[-1], old.best[0, -1]
             was, now = (float(own.probabilities[0, tip]) for own in (old, new))
             yield WhatIf(change, names[tip] or "unnamed", was, now, names[new.best[0, -1]])
-        for index in np.argsort(-before.flags[0])[: 0 if before.verdicts else _FLAGS]:
+        for index in np.argsort(-before.flags[0])[: 0 if before.predictions else _FLAGS]:
             old_p, new_p = float(before.flags[0, index]), float(after.flags[0, index])
             yield WhatIf(change, self.manifest.flags[index].name, old_p, new_p, "")
 
@@ -142,9 +146,9 @@ class Explainer:
         assert wording
         assert shares
         taxonomy = self.manifest.questions[wording.question].taxonomy
-        names, verdict = taxonomy.names[-1], decided.verdicts[wording.question]
-        one, other = _ranked(taxonomy, verdict, len(taxonomy.ranks) - 1)[:, None]
-        photos, species = words.photos(scores.photos.vectors), words.species(decided.verdicts)
+        names, prediction = taxonomy.names[-1], decided.predictions[wording.question]
+        one, other = _ranked(taxonomy, prediction, len(taxonomy.ranks) - 1)[:, None]
+        photos, species = words.photos(scores.photos.vectors), words.species(decided.predictions)
         evidence = shares.evidence(photos, species)
         changes: list[tuple[str, Floats]] = []
         for name in self._explaining.drop:
@@ -173,17 +177,17 @@ class Explainer:
         return replace(explanation, contest=contest, shares=said), dict(shown[:_DESCRIPTIONS])
 
 
-def _contest(taxonomy: Taxonomy, verdict: Verdict) -> tuple[int, Ints]:
+def _contest(taxonomy: Taxonomy, prediction: Prediction) -> tuple[int, Ints]:
     """The rank of the answer, or of the deepest best guess if there is none; the best two there."""
-    depth = int(verdict.depth[0])
+    depth = int(prediction.depth[0])
     if depth < 0:
-        depth = max(d for d, named in enumerate(taxonomy.named) if named[verdict.best[0, d]])
-    return depth, _ranked(taxonomy, verdict, depth)
+        depth = max(d for d, named in enumerate(taxonomy.named) if named[prediction.best[0, d]])
+    return depth, _ranked(taxonomy, prediction, depth)
 
 
-def _ranked(taxonomy: Taxonomy, verdict: Verdict, depth: int) -> Ints:
+def _ranked(taxonomy: Taxonomy, prediction: Prediction, depth: int) -> Ints:
     # A running sum would round away the runner-up of a photo that is certain.
-    p = np.add.reduceat(verdict.probabilities[0], taxonomy.bounds[depth][:-1])
+    p = np.add.reduceat(prediction.probabilities[0], taxonomy.bounds[depth][:-1])
     p = np.where(taxonomy.named[depth], p, -1)
-    p[verdict.best[0, depth]] = 2
+    p[prediction.best[0, depth]] = 2
     return np.argsort(-p)[: min(2, taxonomy.named[depth].sum())]

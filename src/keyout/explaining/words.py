@@ -9,13 +9,13 @@ import numpy as np
 from PIL import Image
 
 from keyout.arrays import Floats, Ints, unit
-from keyout.data.names import key
-from keyout.decide.verdict import Verdict
+from keyout.calibration.verdict import Prediction
 from keyout.errors import KeyoutError, listing
 from keyout.extras import install_command, is_installed, require
-from keyout.heads.guide import ANY
-from keyout.heads.shares import Shares
-from keyout.model.parts import Parts
+from keyout.heads.concepts import ConceptHead
+from keyout.heads.zero_shot import ANY
+from keyout.inputs.taxa.names import key
+from keyout.model.file import ModelBundle
 from keyout.progress import say
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Words:
     """A model's image-text encoder. PyTorch is loaded only for a map or for a new text."""
 
-    def __init__(self, parts: Parts, folder: str | None) -> None:
+    def __init__(self, parts: ModelBundle, folder: str | None) -> None:
         self.parts, self._folder = parts, folder
         self.wording = parts.manifest.wording
         specs = parts.manifest.encoders
@@ -54,9 +54,9 @@ class Words:
         starts = np.cumsum([0, *(spec.width for spec in self.parts.manifest.encoders)])
         return unit(vectors[:, starts[self._number or 0] : starts[(self._number or 0) + 1]])
 
-    def species(self, verdicts: Sequence[Verdict]) -> Ints:
+    def species(self, predictions: Sequence[Prediction]) -> Ints:
         """[n]: the species whose descriptions apply, which is the model's own best guess."""
-        best = verdicts[0].best[:, -1]
+        best = predictions[0].best[:, -1]
         return best if self.parts.manifest.taxon else np.full(len(best), ANY)
 
     def matching(self, name: str, option: str) -> list[int]:
@@ -73,7 +73,7 @@ class Words:
             raise KeyoutError(f"--{option} {name!r} is no description. There are: {names}.")
         return found
 
-    def reworded(self, shares: Shares, change: str) -> Shares:
+    def reworded(self, shares: ConceptHead, change: str) -> ConceptHead:
         """The head with `class:trait=new text` in place of what it said."""
         name, _, text = change.partition("=")
         if not text.strip():

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
-from keyout.data.dataset import Dataset, make_index
+from keyout.api.model import Model
 from keyout.encoders.cache import cache_key
 from keyout.exporting.runtime import VERSION, runtime_files
-from keyout.model.card import describe
-from keyout.model.identifier import Model
-from keyout.options import Answering
+from keyout.inputs.dataset import Dataset, make_index
+from keyout.options import PredictOptions
+from keyout.pipeline.model_card import describe
 from keyout.report.words import percent
 
 SETTINGS = "model.json"
@@ -21,12 +21,12 @@ _OFFLINE = ("backend.js", "pixels.js", "app.webmanifest", "icon.svg")
 _MANIFEST_LINK = b'<link rel="manifest" href="app.webmanifest">\n</head>'
 
 
-def graph_files(model: Model, answering: Answering) -> dict[str, bytes]:
+def graph_files(model: Model, predict_options: PredictOptions) -> dict[str, bytes]:
     """The model's own graphs, and what is fed to them. A checklist is built in."""
     parts = model.parts
     anywhere = Dataset([b""], make_index([""], "an export"))
-    allowed = model.engine.checklist(anywhere, answering).allowed[0].tolist()
-    settings = describe(model, answering) | {"allowed": allowed}
+    allowed = model.engine.checklist(anywhere, predict_options).allowed[0].tolist()
+    settings = describe(model, predict_options) | {"allowed": allowed}
     graphs = {f"encoder-{number}.onnx": own.graph for number, own in enumerate(parts.encoders)}
     graphs |= {"head.onnx": parts.head, "decision.onnx": parts.decision}
     return graphs | {SETTINGS: json.dumps(settings).encode()}
@@ -51,7 +51,7 @@ def page_files(graphs: dict[str, bytes], runtime: Path | None) -> dict[str, byte
     return found | {"worker.js": head.encode() + (offline / "worker.js").read_bytes()}
 
 
-def card_file(model: Model, answering: Answering, web: bool) -> dict[str, bytes]:
+def card_file(model: Model, predict_options: PredictOptions, web: bool) -> dict[str, bytes]:
     """What the model is, how well it does, and on what terms."""
     environment = Environment(
         loader=PackageLoader("keyout.exporting", "."), trim_blocks=True, finalize=_as_text
@@ -61,9 +61,9 @@ def card_file(model: Model, answering: Answering, web: bool) -> dict[str, bytes]
     card = environment.get_template("card.md").render(
         manifest=manifest,
         figures=manifest.estimate,
-        card=describe(model, answering),
+        card=describe(model, predict_options),
         runtime=web and VERSION,
-        checklist=bool(answering.checklist),
+        checklist=bool(predict_options.checklist),
     )
     return {"MODEL_CARD.md": card.encode()}
 

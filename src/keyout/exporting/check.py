@@ -7,25 +7,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from keyout.data.context import ContextColumn
-from keyout.data.synthetic import probe_photos
+from keyout.api.model import Model
 from keyout.errors import KeyoutError
 from keyout.exporting.example import Identifier
-from keyout.model.identifier import Model
-from keyout.options import Answering
+from keyout.inputs.context import ContextColumn
+from keyout.media.drawings import probe_photos
+from keyout.options import PredictOptions
 from keyout.report.pictures import encoded
 
 _EXAMPLES = {"season": "2024-06-15", "number": "1", "place": "10.0,20.0"}
 
 
-def check_export(folder: Path, model: Model, answering: Answering) -> int:
+def check_export(folder: Path, model: Model, predict_options: PredictOptions) -> int:
     """Answer for some drawings with the folder's own script, and with the model. Returns how many.
 
     The folder's thresholds must be the model's too, as no drawing comes near them.
     """
     exported = Identifier(folder)
-    for own, dials in zip(exported.model["questions"], model.engine.dials(answering), strict=True):
-        for name, values in vars(dials).items():
+    for own, parameters in zip(
+        exported.model["questions"], model.engine.parameters(predict_options), strict=True
+    ):
+        for name, values in vars(parameters).items():
             if not np.array_equal(np.array(own["dials"][name], values.dtype), values):
                 raise _disagrees(name, own["dials"][name], values)
     photos = [encoded(photo, "PNG") for photo in probe_photos(256)]
@@ -36,7 +38,7 @@ def check_export(folder: Path, model: Model, answering: Answering) -> int:
     frame = pl.DataFrame(
         {"image": photos} | {name: [value] * len(photos) for name, value in cells.items()}
     )
-    expected = model.identify(frame, **vars(answering))
+    expected = model.identify(frame, **vars(predict_options))
     for photo, row in zip(photos, expected.iter_rows(named=True), strict=True):
         for name, value in exported.decide([exported.embed(io.BytesIO(photo))], context).items():
             close = isinstance(value, float) and np.isclose(

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from keyout.arrays import Floats, Ints
-from keyout.data.taxonomy import BLANK
 from keyout.errors import KeyoutError
 from keyout.finetune.checkpoint import Epoch, Progress, read_checkpoint, write_checkpoint
 from keyout.finetune.device import Device
@@ -19,6 +18,7 @@ from keyout.finetune.split import SplitBackbone
 from keyout.finetune.targets import Targets, TuningHeads
 from keyout.finetune.views import Views
 from keyout.imbalance.samplers import SAMPLERS
+from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.progress import say, track
 
 _WARM_UP = 0.1

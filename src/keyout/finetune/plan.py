@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from keyout.heads.neural import flag_method
-from keyout.options import FROM_SCRATCH, Method, Tuning
+from keyout.options import FROM_SCRATCH, FinetuneOptions, MethodOptions
 
 # Chosen on the reef fish's training rows.
 _CPU_BLOCKS = 4
@@ -17,7 +17,7 @@ _SGD_RATE, _SGD_BATCH = 0.01, 24
 
 @dataclass(frozen=True)
 class Plan:
-    """`options.Tuning` with nothing left open.
+    """`options.FinetuneOptions` with nothing left open.
 
     Attributes:
         training_count, validation_count: The numbers of photos for training and for validation.
@@ -38,15 +38,15 @@ class Plan:
     slowing: float
     sampler: str
     scaled: bool
-    method: Method
+    method: MethodOptions
     seed: int
 
     @classmethod
     def of(
         cls,
         backbone: str,
-        tuning: Tuning,
-        method: Method,
+        tuning: FinetuneOptions,
+        method: MethodOptions,
         seed: int,
         *,
         training_count: int,

@@ -9,7 +9,6 @@ import safetensors.torch
 import torch
 
 from keyout.arrays import Floats
-from keyout.data.sources import Source
 from keyout.encoders.backbones import load_backbone
 from keyout.encoders.cache import cache_folder, cache_key, remove, trim_folders
 from keyout.encoders.checkpoints import fetch
@@ -24,7 +23,8 @@ from keyout.finetune.plan import Plan
 from keyout.finetune.split import SplitBackbone
 from keyout.finetune.targets import Targets
 from keyout.finetune.views import Views
-from keyout.options import Tuning
+from keyout.media.sources import Source
+from keyout.options import FinetuneOptions
 from keyout.progress import say
 
 
@@ -76,7 +76,7 @@ class TuningRun:
     """Keeps its views and checkpoints on disk until it is left with all its tuning done."""
 
     def __init__(
-        self, request: EncoderRequest, photos: TuningPhotos, tuning: Tuning, device: Device
+        self, request: EncoderRequest, photos: TuningPhotos, tuning: FinetuneOptions, device: Device
     ) -> None:
         self._request, self._photos, self._tuning, self._device = request, photos, tuning, device
         self._leftovers: set[Path] = set()

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from keyout.arrays import Floats, Ints, unit
-from keyout.data.labels import Labels
-from keyout.data.taxonomy import BLANK
 from keyout.heads.neural import fit_flags, flag_method
 from keyout.heads.space import class_means, fit_whitening, whiten
 from keyout.imbalance.losses import Loss, as_logits
-from keyout.options import Method
+from keyout.inputs.labels.targets import Labels
+from keyout.inputs.taxa.taxonomy import BLANK
+from keyout.options import MethodOptions
 
 _SCALE = 10.0
 """From cosines to log-odds. Softer than fits best, so that easy photos still teach."""
@@ -77,7 +77,7 @@ class TuningHeads(nn.Module):
     centre: Tensor
     whitening: Tensor
 
-    def __init__(self, targets: Targets, width: int, method: Method, scaled: bool) -> None:
+    def __init__(self, targets: Targets, width: int, method: MethodOptions, scaled: bool) -> None:
         super().__init__()
         self._targets, self._method = targets, method
         self.register_buffer("centre", torch.zeros(width))

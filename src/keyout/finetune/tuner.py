@@ -8,19 +8,19 @@ import numpy as np
 
 from keyout.arrays import Floats, Ints, unit
 from keyout.assess.metrics import mean_average_precision
-from keyout.data.labels import Labels
-from keyout.data.sources import Source
-from keyout.data.taxonomy import BLANK
 from keyout.encoders.encoder import Encoder, EncoderRequest
 from keyout.errors import KeyoutError
 from keyout.finetune.device import Device
 from keyout.finetune.plan import Plan
 from keyout.finetune.run import TunedNetwork, TuningPhotos, TuningRun
 from keyout.finetune.targets import Targets
-from keyout.heads.classifier import Classifier, Recipe
+from keyout.heads.classifier import Classifier, HeadSettings
 from keyout.heads.neural import fit_flags
 from keyout.heads.numbers import fit_regression
-from keyout.options import Method, Tuning
+from keyout.inputs.labels.targets import Labels
+from keyout.inputs.taxa.taxonomy import BLANK
+from keyout.media.sources import Source
+from keyout.options import FinetuneOptions, MethodOptions
 from keyout.progress import say
 
 
@@ -44,7 +44,11 @@ class TuningResult:
 
 
 def tune(
-    requests: Sequence[EncoderRequest], data: TuningSet, tuning: Tuning, method: Method, seed: int
+    requests: Sequence[EncoderRequest],
+    data: TuningSet,
+    tuning: FinetuneOptions,
+    method: MethodOptions,
+    seed: int,
 ) -> TuningResult:
     """Fine-tune. The same call after a crash carries on from the last checkpoint."""
     if len(data.training_rows) < 2 or not len(data.validation_rows):
@@ -83,17 +87,23 @@ def tune(
         for parts in zip(*((network.frozen, network.tuned) for network in networks), strict=True)
     )
     kept = after > before or not tuning.fall_back
-    verdict = (
+    prediction = (
         f"On the validation photos, fine-tuning scores {after:.1%} against {before:.1%} frozen, "
         f"{'but' if kept and after <= before else 'so'} "
         f"the {'tuned' if kept else 'frozen'} backbone is kept."
     )
-    say(verdict)
-    figures = {"kept": kept, "frozen": before, "tuned": after, "verdict": verdict, "curves": curves}
+    say(prediction)
+    figures = {
+        "kept": kept,
+        "frozen": before,
+        "tuned": after,
+        "verdict": prediction,
+        "curves": curves,
+    }
     return TuningResult(tuple(network.compile() for network in networks if kept), figures)
 
 
-def _name(request: EncoderRequest, targets: Targets, tuning: Tuning) -> str:
+def _name(request: EncoderRequest, targets: Targets, tuning: FinetuneOptions) -> str:
     """What to call a network in the report. A folder's path is the user's own business."""
     name = request.backbone.replace("\\", "/").rstrip("/").rpartition("/")[2]
     return (
@@ -102,7 +112,7 @@ def _name(request: EncoderRequest, targets: Targets, tuning: Tuning) -> str:
 
 
 def _validation_score(
-    vectors: Floats, data: TuningSet, targets: Targets, method: Method, seed: int
+    vectors: Floats, data: TuningSet, targets: Targets, method: MethodOptions, seed: int
 ) -> float:
     """How heads that are fitted afresh do on the validation photos, as the model's will be.
 
@@ -115,8 +125,8 @@ def _validation_score(
         known, truth = target.tips[data.training_rows], target.tips[data.validation_rows]
         given, judged = known != BLANK, truth != BLANK
         if given.any() and judged.any():
-            x, recipe = training[given], Recipe(method=method, seed=seed)
-            classifier = Classifier.fit(x, x[:, :0], known[given], target.taxonomy, recipe)
+            x, head_settings = training[given], HeadSettings(method=method, seed=seed)
+            classifier = Classifier.fit(x, x[:, :0], known[given], target.taxonomy, head_settings)
             best = classifier(validation[judged], validation[judged, :0])[0].argmax(axis=1)
             first, last = target.taxonomy.spans[truth[judged]].T
             scores.append(np.mean((first <= best) & (best < last)))

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from keyout.arrays import Ints
-from keyout.data.photos import Photo
-from keyout.data.sources import Source
 from keyout.files import replacing
 from keyout.finetune.augment import augment
 from keyout.finetune.device import Device
 from keyout.finetune.split import SplitBackbone
+from keyout.media.photos import Photo
+from keyout.media.sources import Source
 from keyout.progress import track
 from keyout.runtime import cores
 

@@ -6,11 +6,11 @@ from importlib import import_module
 import numpy as np
 
 from keyout.arrays import NEVER, Array, Floats, Ints, namespace, take, unit, weights
-from keyout.data.taxonomy import Taxonomy
 from keyout.heads.contract import Examples, FitHead, Head
-from keyout.heads.guide import Guide, Joined
 from keyout.heads.space import Space, class_means, fit_whitening, whiten
-from keyout.options import Method
+from keyout.heads.zero_shot import PromptFeatures, ZeroShotHead
+from keyout.inputs.taxa.taxonomy import Taxonomy
+from keyout.options import MethodOptions
 
 _MODULES = {
     "discriminant": "kernels",
@@ -27,15 +27,15 @@ _FELLOWS = 0.3
 
 
 @dataclass(frozen=True)
-class Recipe:
+class HeadSettings:
     """How to fit a classifier. If it `joins_context`, the head gets that beside the embedding."""
 
     head: str = "discriminant"
-    method: Method = field(default_factory=Method)
+    method: MethodOptions = field(default_factory=MethodOptions)
     seed: int = 0
     boosting: dict[str, float] = field(default_factory=dict)
     joins_context: bool = False
-    guide: Guide | None = None
+    zero_shot: ZeroShotHead | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Classifier:
     space: Space
     head: Head
     columns: Ints
-    joined: Joined | None = None
+    joined: PromptFeatures | None = None
 
     @classmethod
     def fit(
@@ -58,19 +58,19 @@ class Classifier:
         context: Floats,
         tips: Ints,
         taxonomy: Taxonomy,
-        recipe: Recipe,
+        head_settings: HeadSettings,
         specimens: Ints | None = None,
     ) -> "Classifier":
         """Fit to embeddings [n, width], their coded context [n, any] and their labels [n]."""
         sharpened = _sharpen(raw, tips, taxonomy)
         present, classes = np.unique(sharpened, return_inverse=True)
         joined = None
-        if recipe.guide:
+        if head_settings.zero_shot:
             specimens = np.arange(len(raw)) if specimens is None else specimens
-            joined, raw = Joined.fit(recipe.guide, raw, classes, specimens)
+            joined, raw = PromptFeatures.fit(head_settings.zero_shot, raw, classes, specimens)
         # The taxonomy decides this, not these photos, so that every fold measures nearness alike.
         guessed = None if taxonomy.named[-1].all() else sharpened != tips
-        space, white = Space.fit(raw, classes, guessed, recipe.seed)
+        space, white = Space.fit(raw, classes, guessed, head_settings.seed)
         examples = Examples(
             raw,
             white,
@@ -78,11 +78,11 @@ class Classifier:
             classes,
             len(present),
             space,
-            recipe.method,
-            recipe.seed,
-            recipe.boosting,
+            head_settings.method,
+            head_settings.seed,
+            head_settings.boosting,
         )
-        name = recipe.head if len(present) > 1 else "discriminant"
+        name = head_settings.head if len(present) > 1 else "discriminant"
         fit: FitHead = getattr(import_module(f"keyout.heads.{_MODULES[name]}"), f"fit_{name}")
         columns = np.full(len(taxonomy.tips), -1)
         columns[present] = np.arange(len(present))
@@ -100,12 +100,17 @@ class Classifier:
 
 
 def fit_scorer(
-    raw: Floats, context: Floats, tips: Ints, taxonomy: Taxonomy, recipe: Recipe, specimens: Ints
-) -> Classifier | Guide:
+    raw: Floats,
+    context: Floats,
+    tips: Ints,
+    taxonomy: Taxonomy,
+    head_settings: HeadSettings,
+    specimens: Ints,
+) -> Classifier | ZeroShotHead:
     """A classifier, or for the head `descriptions` the guide itself, which learns nothing."""
-    if recipe.guide and recipe.head == "descriptions":
-        return recipe.guide
-    return Classifier.fit(raw, context, tips, taxonomy, recipe, specimens)
+    if head_settings.zero_shot and head_settings.head == "descriptions":
+        return head_settings.zero_shot
+    return Classifier.fit(raw, context, tips, taxonomy, head_settings, specimens)
 
 
 def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from keyout.arrays import Array, Floats, Ints
-from keyout.heads.space import Placed, Space
-from keyout.options import Method
+from keyout.heads.space import PhotoFeatures, Space
+from keyout.options import MethodOptions
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Examples:
     classes: Ints
     count: int
     space: Space
-    method: Method
+    method: MethodOptions
     seed: int
     boosting: dict[str, float]
 
@@ -39,7 +39,7 @@ class Examples:
 class Head(Protocol):
     """Scores each class. Any scale will do, as a temperature is fitted afterwards."""
 
-    def __call__(self, photos: Placed) -> Array:
+    def __call__(self, photos: PhotoFeatures) -> Array:
         """[n, classes]"""
 
 

@@ -8,7 +8,7 @@ from scipy.linalg import cho_factor, cho_solve
 from keyout.arrays import Array, Floats, Ints, dot, namespace, run_sums, weights
 from keyout.errors import KeyoutError
 from keyout.heads.contract import Examples, Head
-from keyout.heads.space import MEMORY, Placed
+from keyout.heads.space import MEMORY, PhotoFeatures
 
 # Chosen by cross-validation on reef fish.
 _SHARPNESS = 2.0
@@ -28,7 +28,7 @@ class KernelHead:
     coefficients: Floats
     means_weight: float
 
-    def __call__(self, photos: Placed) -> Array:
+    def __call__(self, photos: PhotoFeatures) -> Array:
         kernel = _kernel(photos.to_memory)
         scores = dot(kernel, weights(kernel, self.coefficients, half=True))
         return scores + self.means_weight * photos.to_classes
@@ -41,7 +41,7 @@ class NeighbourHead:
     bounds: Ints
     neighbours: int
 
-    def __call__(self, photos: Placed) -> Array:
+    def __call__(self, photos: PhotoFeatures) -> Array:
         xp, cosines = namespace(photos.raw), photos.to_memory
         farthest = -xp.sort(-cosines, axis=1)[:, self.neighbours - 1][:, None]
         votes = xp.exp(_NEIGHBOUR_SHARPNESS * (cosines - xp.max(cosines, axis=1, keepdims=True)))

@@ -11,7 +11,7 @@ from keyout.arrays import Array, Floats, dot, log_sum_exp, namespace, weights
 from keyout.heads.contract import Examples, Head
 from keyout.imbalance.losses import Loss, as_logits
 from keyout.imbalance.samplers import SAMPLERS, Sample
-from keyout.options import LossName, Method, SamplerName
+from keyout.options import LossName, MethodOptions, SamplerName
 
 # Enough for a linear head to settle, in a second or two for a few thousand photos.
 _BATCH, _FEWEST_STEPS, _FEWEST_EPOCHS = 256, 300, 5
@@ -50,13 +50,15 @@ def fit_mlp(examples: Examples) -> Head:
     return _class_head(examples, (_HIDDEN,))
 
 
-def fit_flags(raw: Floats, labels: Floats, hidden: bool, method: Method, seed: int) -> Network:
+def fit_flags(
+    raw: Floats, labels: Floats, hidden: bool, method: MethodOptions, seed: int
+) -> Network:
     """Log-odds for many 0/1 `labels` [n, labels], of which any may be NaN."""
     method = flag_method(method)
     return _train(raw, labels, (_HIDDEN,) if hidden else (), Loss.of(labels, method), method, seed)
 
 
-def flag_method(method: Method) -> Method:
+def flag_method(method: MethodOptions) -> MethodOptions:
     """`method`, with the loss and sampler that suit flags where it names none."""
     return replace(method, loss=method.loss or _FLAG_LOSS, sampler=method.sampler or _FLAG_SAMPLER)
 
@@ -75,7 +77,7 @@ def _train(
     labels: Floats,
     hidden: tuple[int, ...],
     label_loss: Loss | None,
-    method: Method,
+    method: MethodOptions,
     seed: int,
 ) -> Network:
     """Minimise `label_loss`, or without one the cross-entropy of a softmax over the labels."""
@@ -109,7 +111,7 @@ def _train(
     return Network(centre, scale, tuple(layers))
 
 
-def _batches(labels: Floats, method: Method, rng: np.random.Generator) -> Iterator[Sample]:
+def _batches(labels: Floats, method: MethodOptions, rng: np.random.Generator) -> Iterator[Sample]:
     """Epoch after epoch, without end."""
     while True:
         epoch = SAMPLERS[method.sampler or "none"](labels, rng)

@@ -30,7 +30,7 @@ _SHRINKAGE = 0.4
 _BLOCK = 1024
 
 NEARNESS = ("similarity", "neighbour", "mahalanobis", "crowding", "cohesion")
-"""The columns of `Placed.nearness`: the cosine to the nearest remembered photo, raw and whitened;
+"""The columns of `PhotoFeatures.nearness`: the cosine to the nearest remembered photo, raw and whitened;
 minus the squared distance to the nearest class; and of that class, its cosine to its own nearest
 class, and the mean cosine between its photos."""
 OF_THE_FIT = NEARNESS[-2:]
@@ -38,7 +38,7 @@ OF_THE_FIT = NEARNESS[-2:]
 
 
 @dataclass(frozen=True)
-class Placed:
+class PhotoFeatures:
     """Photos in a `Space`.
 
     Attributes:
@@ -59,7 +59,7 @@ class Placed:
 
 
 @dataclass(frozen=True)
-class Vouched:
+class ExactLabels:
     """The photos whose class is their own label, where others' was guessed from a vaguer one.
 
     A guess may be a photo of an unnamed species, which makes that species look known as its
@@ -74,7 +74,7 @@ class Vouched:
     handicap: Floats
 
     @classmethod
-    def of(cls, white: Floats, classes: Ints, guessed: Bools, remembered: Ints) -> "Vouched":
+    def of(cls, white: Floats, classes: Ints, guessed: Bools, remembered: Ints) -> "ExactLabels":
         means = unit(class_means(white, classes, ~guessed)).astype(np.float16)
         return cls(means, np.where(guessed[remembered], NEVER, 0))
 
@@ -98,7 +98,7 @@ class Space:
     remembered: Ints
     memory: Floats
     memory_lengths: Floats
-    vouched: Vouched | None
+    exact: ExactLabels | None
 
     @classmethod
     def fit(
@@ -123,11 +123,11 @@ class Space:
             remembered=remembered,
             memory=unit(raw[remembered]).T,
             memory_lengths=lengths[remembered],
-            vouched=None if guessed is None else Vouched.of(white, classes, guessed, remembered),
+            exact=None if guessed is None else ExactLabels.of(white, classes, guessed, remembered),
         )
         return space, white
 
-    def place(self, raw: Array, context: Array) -> Placed:
+    def place(self, raw: Array, context: Array) -> PhotoFeatures:
         """Put embeddings [n, width] of length one in this space."""
         xp = namespace(raw)
         centre, lengths = weights(raw, self.centre), weights(raw, self.lengths)
@@ -140,9 +140,9 @@ class Space:
         to_memory = dot(dual, memory) - xp.sum(dual * centre, axis=1, keepdims=True)
         to_memory = to_memory / weights(raw, self.memory_lengths)
         nearest = xp.argmax(to_classes, axis=1)
-        if self.vouched:
-            neighbours = xp.maximum(to_memory + weights(raw, self.vouched.handicap), -1.0)
-            to_nearest = 2 * self.vouched.cosine(white, nearest) - 2
+        if self.exact:
+            neighbours = xp.maximum(to_memory + weights(raw, self.exact.handicap), -1.0)
+            to_nearest = 2 * self.exact.cosine(white, nearest) - 2
         else:
             neighbours = to_memory
             to_nearest = xp.max(2 * to_classes * lengths - lengths * lengths, axis=1) - 1
@@ -153,7 +153,7 @@ class Space:
             look_up(self.crowding, nearest),
             look_up(self.cohesion, nearest),
         ]
-        return Placed(raw, white, context, to_classes, to_memory, xp.stack(nearness, axis=1))
+        return PhotoFeatures(raw, white, context, to_classes, to_memory, xp.stack(nearness, axis=1))
 
 
 def fit_whitening(raw: Floats, classes: Ints) -> tuple[Floats, Floats]:

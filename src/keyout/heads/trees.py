@@ -10,7 +10,7 @@ import numpy as np
 
 from keyout.arrays import Array, Bools, Floats, Ints, dot, look_up, namespace, weights
 from keyout.heads.contract import Examples, Head
-from keyout.heads.space import Placed
+from keyout.heads.space import PhotoFeatures
 
 _COMPONENTS = 64
 """Trees split on one feature at a time, so they get the embedding's main directions: fewer
@@ -92,7 +92,7 @@ class ForestHead:
     votes: Ints
     count: int
 
-    def __call__(self, photos: Placed) -> Array:
+    def __call__(self, photos: PhotoFeatures) -> Array:
         xp = namespace(photos.raw)
         leaves = self.trees.leaves(self.components(photos.raw, photos.context))
         votes = look_up(self.votes, leaves, len(self.trees.roots))
@@ -114,7 +114,7 @@ class BoostedHead:
     count: int
     gains: Floats
 
-    def __call__(self, photos: Placed) -> Array:
+    def __call__(self, photos: PhotoFeatures) -> Array:
         xp, trees = namespace(photos.raw), len(self.trees.roots)
         leaves = self.trees.leaves(self.components(photos.raw, photos.context))
         values = look_up(self.values, leaves, trees)

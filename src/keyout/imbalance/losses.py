@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from keyout.arrays import Array, Floats, Ints, namespace, sigmoid
-from keyout.options import Method
+from keyout.options import MethodOptions
 
 # Each constant is its authors' choice: Lin (focal), Ridnik (asymmetric), Wu (distribution).
 _FOCUS = 2
@@ -39,17 +39,17 @@ class Loss:
     positive_weight: float = 0.5
 
     @classmethod
-    def of(cls, labels: Floats, method: Method) -> "Loss":
+    def of(cls, labels: Floats, method: MethodOptions) -> "Loss":
         """The loss that `method` names, for these training `labels` [rows, labels]."""
         return cls._counted(np.sum(labels == 1, axis=0), np.sum(~np.isnan(labels), axis=0), method)
 
     @classmethod
-    def of_classes(cls, classes: Ints, count: int, method: Method) -> "Loss":
+    def of_classes(cls, classes: Ints, count: int, method: MethodOptions) -> "Loss":
         """The same for rows that each have one of `count` classes."""
         return cls._counted(np.bincount(classes, minlength=count), len(classes), method)
 
     @classmethod
-    def _counted(cls, positives: Ints, rows: Ints | int, method: Method) -> "Loss":
+    def _counted(cls, positives: Ints, rows: Ints | int, method: MethodOptions) -> "Loss":
         frequency = np.asarray((positives + 0.5) / (rows + 1), np.float32)
         return cls(method.loss or "plain", frequency, method.positive_weight)
 

@@ -2,21 +2,26 @@
 
 import numpy as np
 
-from keyout.decide.answer import Dials
-from keyout.decide.promise import NEVER_NAMED, Promise
-from keyout.decide.trials import Trials
+from keyout.calibration.decision import DecisionParameters
+from keyout.calibration.out_of_fold import OutOfFold
+from keyout.calibration.promise import NEVER_NAMED, Promise
 from keyout.errors import listing
-from keyout.model.manifest import Question
+from keyout.model.bundle import Question
 
 
-def shortfalls(question: Question, promise: Promise, trials: Trials, dials: Dials) -> list[str]:
+def shortfalls(
+    question: Question, promise: Promise, out_of_fold: OutOfFold, parameters: DecisionParameters
+) -> list[str]:
     """Where `promise` could only be kept by not answering."""
     if question.caveat:
         return [question.caveat]
     if promise.threshold is not None:
         return ["A fixed threshold is in use, so the answers carry no promise."]
     taxonomy, rank = question.taxonomy, question.taxonomy.ranks[-1]
-    specimens, needed = len(np.unique(trials.specimen[trials.known])), promise.specimens_needed
+    specimens, needed = (
+        len(np.unique(out_of_fold.specimen[out_of_fold.known])),
+        promise.specimens_needed,
+    )
     error = f"{100 * promise.max_error:g}%"
     if specimens < needed:
         return [
@@ -24,7 +29,7 @@ def shortfalls(question: Question, promise: Promise, trials: Trials, dials: Dial
             f"{rank} was tested on {specimens}, so the model answers less. "
             f"Add {needed - specimens} or more, or allow a larger --max-error."
         ]
-    silent = taxonomy.named[-1] & (dials.thresholds[taxonomy.offsets[-2] :] >= NEVER_NAMED)
+    silent = taxonomy.named[-1] & (parameters.thresholds[taxonomy.offsets[-2] :] >= NEVER_NAMED)
     if not silent.any():
         return []
     names = listing((taxonomy.names[-1][tip] for tip in np.flatnonzero(silent)), 5)

@@ -3,18 +3,25 @@
 This package is imported for `keyout --help`, so it needs the standard library alone.
 """
 
-from keyout.options.data import Fetching, Layout, Splitting
+from keyout.options.data import FetchOptions, InputOptions, SplitOptions
 from keyout.options.learning import (
     FROM_SCRATCH,
+    FinetuneOptions,
     HeadName,
     LossName,
-    Method,
+    MethodOptions,
     SamplerName,
-    Training,
-    Tuning,
+    TrainOptions,
 )
 from keyout.options.parsing import field_names, split_names, take_all, with_config
-from keyout.options.using import Answering, Explaining, Exporting, Reporting, Running, Serving
+from keyout.options.using import (
+    DeviceOptions,
+    ExplainOptions,
+    ExportOptions,
+    OutputOptions,
+    PredictOptions,
+    ServeOptions,
+)
 
 __all__ = [
     "FROM_SCRATCH",

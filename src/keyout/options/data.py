@@ -9,7 +9,7 @@ from keyout.options.parsing import Names, Texts, check_range
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class InputOptions:
     """How the input is laid out.
 
     Attributes:
@@ -48,7 +48,7 @@ class Layout:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Splitting:
+class SplitOptions:
     """How `split` divides the photos.
 
     Attributes:
@@ -82,7 +82,7 @@ class Splitting:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fetching:
+class FetchOptions:
     """How `fetch` downloads.
 
     Attributes:

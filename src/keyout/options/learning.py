@@ -20,7 +20,7 @@ NoveltyName = Literal["auto", "combined", "softmax", "logit", "energy", "mahalan
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training:
+class TrainOptions:
     """What to learn, and what to promise.
 
     Attributes:
@@ -72,7 +72,7 @@ class Training:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method:
+class MethodOptions:
     """The rarer settings of training: the keys of a `--config` file.
 
     Attributes:
@@ -113,7 +113,7 @@ class Method:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tuning:
+class FinetuneOptions:
     """The settings of `--finetune`: more keys of a `--config` file. None leaves it to the recipe.
 
     Attributes:

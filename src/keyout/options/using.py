@@ -11,7 +11,7 @@ from keyout.options.parsing import Names, Texts, check_range, check_shares
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answering:
+class PredictOptions:
     """What may change from one use of a model to the next, without retraining.
 
     Attributes:
@@ -36,7 +36,7 @@ class Answering:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reporting:
+class OutputOptions:
     """What to do with the answers.
 
     Attributes:
@@ -51,7 +51,7 @@ class Reporting:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Running:
+class DeviceOptions:
     """Where photos are embedded.
 
     Attributes:
@@ -74,7 +74,7 @@ class Running:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Explaining:
+class ExplainOptions:
     """What else `explain` is to show of a photo.
 
     Attributes:
@@ -105,7 +105,7 @@ class Explaining:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Serving:
+class ServeOptions:
     """Where `serve` listens.
 
     Attributes:
@@ -123,7 +123,7 @@ class Serving:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Exporting:
+class ExportOptions:
     """What `export` writes.
 
     Attributes:

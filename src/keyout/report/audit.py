@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from keyout.auditing.finding import NO_PHOTO, Finding
 from keyout.files import Output
+from keyout.pipeline.preparation import TrainingInput
 from keyout.report.page import write_page
 from keyout.report.pictures import thumbnail
-from keyout.training.preparation import Prepared
 
 _SHOWN = 60
 _TITLES = {
@@ -21,9 +21,11 @@ _TITLES = {
 }
 
 
-def write_audit_report(findings: Sequence[Finding], prepared: Prepared, page: Output) -> None:
+def write_audit_report(
+    findings: Sequence[Finding], training_input: TrainingInput, page: Output
+) -> None:
     """Write the page, with the most suspect of each kind."""
-    dataset = prepared.dataset
+    dataset = training_input.dataset
     kinds = {
         title: [own for own in findings if own.kind == kind] for kind, title in _TITLES.items()
     }
@@ -32,7 +34,7 @@ def write_audit_report(findings: Sequence[Finding], prepared: Prepared, page: Ou
         page,
         title=page.path.stem,
         figures={"warnings": []},
-        run=prepared,
+        run=training_input,
         kinds=kinds,
         shown=_SHOWN,
         picture=lambda row: "" if row == NO_PHOTO else thumbnail(dataset.sources[row]),

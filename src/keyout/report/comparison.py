@@ -3,13 +3,13 @@
 import polars as pl
 
 from keyout.files import Output
+from keyout.pipeline.preparation import TrainingInput
 from keyout.report import method_plots
 from keyout.report.page import write_page
-from keyout.training.preparation import Prepared
 
 
 def write_comparison_report(
-    table: pl.DataFrame, prepared: Prepared, folds: int, page: Output
+    table: pl.DataFrame, training_input: TrainingInput, folds: int, page: Output
 ) -> None:
     """Write the page."""
     figures = table.columns[1 : table.columns.index("by")]
@@ -17,10 +17,10 @@ def write_comparison_report(
         "comparison.html",
         page,
         title=page.path.stem,
-        figures={"warnings": prepared.warnings},
+        figures={"warnings": training_input.warnings},
         rows=table.to_dicts(),
         columns=figures,
-        prepared=prepared,
+        training_input=training_input,
         folds=folds,
         plots={
             "Each method's figures.": method_plots.figures(table, figures),

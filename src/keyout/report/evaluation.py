@@ -3,16 +3,16 @@
 from typing import Any
 
 from keyout.assess.findings import Assessed, Findings
-from keyout.assess.labelled import Judged
 from keyout.assess.open_set import DEFAULT
 from keyout.files import Output
+from keyout.pipeline.evaluation import LabelledPredictions
 from keyout.report import plots
 from keyout.report.page import write_page
 from keyout.report.section import Section
 
 
 def write_evaluation_report(
-    judged: Judged, findings: Findings, figures: dict[str, Any], page: Output
+    judged: LabelledPredictions, findings: Findings, figures: dict[str, Any], page: Output
 ) -> None:
     """Write the page."""
     dataset = judged.dataset

@@ -5,8 +5,8 @@ from pathlib import PureWindowsPath
 
 from keyout.explaining.explanation import Explanation
 from keyout.files import Output, free_name
-from keyout.model.manifest import Manifest
-from keyout.output.sorting import safe_name
+from keyout.model.bundle import Manifest
+from keyout.outputs.sorting import safe_name
 from keyout.report.page import write_page
 from keyout.report.pictures import encoded, inline, overlay, thumbnail
 

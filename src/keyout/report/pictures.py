@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from keyout.arrays import Floats
-from keyout.data.photos import Photo, within
-from keyout.data.sources import Source, UnreadablePhoto
+from keyout.media.photos import Photo, within
+from keyout.media.sources import Source, UnreadablePhoto
 
 _FOR, _AGAINST = (255, 176, 0), (0, 110, 255)
 """Amber and blue, which every kind of colour vision tells apart."""

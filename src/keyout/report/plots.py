@@ -10,10 +10,10 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
 from keyout.arrays import Bools, Floats
-from keyout.assess.classes import Scored
+from keyout.assess.classes import ScoredAnswers
 from keyout.assess.findings import Assessed
 from keyout.assess.open_set import DEFAULT, OpenSet
-from keyout.data.taxonomy import BLANK
+from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.report.canvas import figure_of, rank_colours, svg, with_legend
 
 _FEWEST_IN_BIN = 10
@@ -23,7 +23,7 @@ _CELLS_IN_MATRIX = 400
 
 @svg
 def depth_against_error(
-    ranks: Sequence[str], results: Mapping[float, Scored], chosen: float
+    ranks: Sequence[str], results: Mapping[float, ScoredAnswers], chosen: float
 ) -> Figure:
     """How deep the answers go for each error that might be allowed."""
     axes = _axes("error allowed", "share of all answers")

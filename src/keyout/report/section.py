@@ -5,7 +5,7 @@ from typing import Any
 
 from keyout.assess.classes import Confusion, class_figures, confusions
 from keyout.assess.findings import Assessed
-from keyout.data.dataset import Dataset
+from keyout.inputs.dataset import Dataset
 from keyout.report.pictures import thumbnail
 from keyout.report.plots import reliability
 

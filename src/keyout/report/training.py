@@ -5,34 +5,36 @@ from typing import Any
 
 import numpy as np
 
-from keyout.decide.promise import set_dials
+from keyout.calibration.promise import fit_thresholds
 from keyout.files import Output
+from keyout.pipeline.preparation import TrainingInput
+from keyout.pipeline.training import TrainingResult, held_out_results
 from keyout.report import method_plots, plots
 from keyout.report.page import write_page
 from keyout.report.section import Section
-from keyout.training.fit import Fitted, held_out_results
-from keyout.training.preparation import Prepared
-from keyout.training.questions import Trained
+from keyout.tasks.classification.training import Trained
 
 _ERRORS = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2)
 _NEEDIEST = 12
 _FEW_PHOTOS = 5
 
 
-def write_training_report(prepared: Prepared, fitted: Fitted, page: Output) -> None:
+def write_training_report(
+    training_input: TrainingInput, fitted: TrainingResult, page: Output
+) -> None:
     """Write the page."""
     curves = fitted.parts.manifest.estimate.get("finetune", {}).get("curves", ())
-    tested = fitted.findings.questions if len(prepared.dataset) else []
-    sections = [Section.of(assessed, prepared.dataset) for assessed in tested]
+    tested = fitted.findings.questions if len(training_input.dataset) else []
+    sections = [Section.of(assessed, training_input.dataset) for assessed in tested]
     write_page(
         "training.html",
         page,
         title=page.path.stem,
-        run=prepared,
+        run=training_input,
         curves={caption: image for curve in curves for caption, image in _curves(curve).items()},
         manifest=fitted.parts.manifest,
         figures=fitted.parts.manifest.estimate,
-        unit="observation" if prepared.dataset.has_observations else "photo",
+        unit="observation" if training_input.dataset.has_observations else "photo",
         sections=[(s, _extras(s, t)) for s, t in zip(sections, fitted.questions, strict=False)],
     )
 
@@ -48,11 +50,13 @@ def _curves(curve: dict[str, Any]) -> dict[str, str]:
 
 
 def _extras(section: Section, trained: Trained) -> dict[str, Any]:
-    question, dials, tips = trained.question, trained.dials, trained.target.tips
+    question, parameters, tips = trained.question, trained.parameters, trained.target.tips
     taxonomy, results = question.taxonomy, {}
     for error in sorted({*_ERRORS, question.promise.max_error}):
         promise = replace(question.promise, max_error=error, threshold=None)
-        other = set_dials(taxonomy, trained.tried.trials, promise, dials.floor[0], dials.tilt)
+        other = fit_thresholds(
+            taxonomy, trained.tried.out_of_fold, promise, parameters.floor[0], parameters.platt
+        )
         results[error] = held_out_results(trained, other)
     photos = np.bincount(tips[tips >= 0], minlength=len(taxonomy.tips))[taxonomy.named[-1]]
     classes = [own | {"photos": int(n)} for own, n in zip(section.classes, photos, strict=True)]

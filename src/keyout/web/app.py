@@ -21,9 +21,9 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from keyout.data.sheets import heading
 from keyout.errors import KeyoutError, listing
-from keyout.model.card import describe
+from keyout.inputs.tables.sheets import heading
+from keyout.pipeline.model_card import describe
 from keyout.web import guard
 from keyout.web.review import Review
 from keyout.web.service import Service, Upload
@@ -78,14 +78,14 @@ def make_app(service: Service, review: Review | None = None, token: str | None =
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    card = describe(service.model, service.answering) | {"review": review is not None}
+    card = describe(service.model, service.predict_options) | {"review": review is not None}
     known = service.model.parts.manifest.context
     names = [
         n
         for own in known
         for n in (("latitude", "longitude") if own.kind == "place" else (own.name,))
     ]
-    names += [service.answering.region] if service.answering.region else []
+    names += [service.predict_options.region] if service.predict_options.region else []
 
     def parsed(context: str) -> dict[str, str]:
         try:

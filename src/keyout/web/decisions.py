@@ -5,13 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
-from keyout.data.boxes import BOX_COLUMNS
-from keyout.data.sheet_files import read_sheet
-from keyout.data.splits import REVIEWED_AS
 from keyout.errors import KeyoutError
 from keyout.files import Output, Writer, locked
 from keyout.files.ledger import digest_of
-from keyout.output.tables import write_table
+from keyout.inputs.boxes import BOX_COLUMNS
+from keyout.inputs.splits.assignment import REVIEWED_AS
+from keyout.inputs.tables.sheet_files import read_sheet
+from keyout.outputs.tables import write_table
 
 Key = tuple[str, ...]
 """A photo's path, and its box if it has one."""

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from keyout.api.model import Model
 from keyout.arrays import Floats, unit
-from keyout.data import sheet_files
-from keyout.data.corrections import REMOVE
-from keyout.data.dataset import Dataset
-from keyout.data.readers import Inputs, flatten, read
-from keyout.data.taxonomy import Taxonomy
 from keyout.errors import KeyoutError
-from keyout.model.answers import alternatives, one_row_a_box
-from keyout.model.identifier import Model
-from keyout.model.parts import short_hashes
-from keyout.options import Answering, Layout
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.labels.corrections import REMOVE
+from keyout.inputs.readers import Inputs, flatten, read
+from keyout.inputs.tables import sheet_files
+from keyout.inputs.taxa.taxonomy import Taxonomy
+from keyout.model.file import short_hashes
+from keyout.options import InputOptions, PredictOptions
+from keyout.pipeline.answers import alternatives, one_row_a_box
 
 _MOST_GROUPED, _LARGEST_GROUP, _YARDSTICKS = 4000, 48, 1000
 _USUAL_LIKENESS = 0.5
@@ -53,24 +53,28 @@ class Queue:
     suspects: bool
 
 
-def make_queue(model: Model, inputs: Inputs, layout: Layout, answering: Answering) -> Queue:
+def make_queue(
+    model: Model, inputs: Inputs, input_options: InputOptions, predict_options: PredictOptions
+) -> Queue:
     """Identify the photos, which takes no time if `identify` has cached their embeddings."""
     manifest = model.parts.manifest
     if manifest.taxon is None:
         raise KeyoutError("A review is of names, and this model predicts traits alone.")
-    dataset = one_row_a_box(_read(flatten(inputs), model.reading(layout)))
+    dataset = one_row_a_box(_read(flatten(inputs), model.reading(input_options)))
     taxonomy, suspects = manifest.taxon.taxonomy, dataset.sheet.has("kind", "proposed")
-    dials = model.engine.dials(answering)
+    parameters = model.engine.parameters(predict_options)
     items: list[Item] = []
     vectors: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
-    for table, scores, decided in model.batches(dataset, answering, layout.dates, dials):
-        verdict, pooled = decided.verdicts[0], unit(scores.readable @ scores.photos.vectors)
+    for table, scores, decided in model.batches(
+        dataset, predict_options, input_options.dates, parameters
+    ):
+        prediction, pooled = decided.predictions[0], unit(scores.readable @ scores.photos.vectors)
         learnt = scores.readable @ np.isin(short_hashes(scores.photos.digests), model.parts.photos)
         for n, others in enumerate(alternatives(manifest, scores, decided)):
             rows = scores.batch.rows[scores.readable[n] > 0].tolist()
             if not rows or dataset.index["detected"][rows[0]]:
                 continue
-            depth, sureness = int(verdict.depth[n]), float(verdict.confidence[n, -1])
+            depth, sureness = int(prediction.depth[n]), float(prediction.confidence[n, -1])
             named = depth == len(taxonomy.ranks) - 1
             if len(vectors[named]) < (_YARDSTICKS if named else _MOST_GROUPED):
                 vectors[named][len(items)] = pooled[n]
@@ -96,24 +100,24 @@ def make_queue(model: Model, inputs: Inputs, layout: Layout, answering: Answerin
     return Queue(dataset, taxonomy, items, groups, suspects)
 
 
-def _read(inputs: list[Any], layout: Layout) -> Dataset:
+def _read(inputs: list[Any], input_options: InputOptions) -> Dataset:
     """Answers and audits name photos as their input did: often from the folder that they ran in."""
     if (
         len(inputs) != 1
         or not isinstance(inputs[0], str)
         or Path(inputs[0]).suffix.lower() not in sheet_files.SUFFIXES
     ):
-        return read(inputs, layout)
+        return read(inputs, input_options)
     sheet = sheet_files.read_sheet(Path(inputs[0]), ["image", "observation"])
     if sheet.has("observation", "answer") and not sheet.has("image"):
         raise KeyoutError(
             f"{inputs[0]} names observations, not photos. Review the input that it came from."
         )
     if sheet.has("kind", "proposed", "path"):
-        layout = replace(layout, image="path")
-    if not layout.photos and read(inputs, layout, present=False).missing:
-        layout = replace(layout, photos=Path())
-    dataset = read(inputs, layout)
+        input_options = replace(input_options, image="path")
+    if not input_options.photos and read(inputs, input_options, present=False).missing:
+        input_options = replace(input_options, photos=Path())
+    dataset = read(inputs, input_options)
     if not sheet.has("kind", "proposed"):
         return dataset
     image = dataset.index["image"]

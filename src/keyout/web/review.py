@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from keyout.assess.metrics import interval
-from keyout.data.boxes import BOX_COLUMNS
-from keyout.data.corrections import REMOVE
-from keyout.data.lineages import Lineage
-from keyout.data.listing import path_from
-from keyout.data.names import key, read_name
-from keyout.data.photos import Photo, within
-from keyout.data.splits import REMOVED, REVIEWED_AS, SPOT_CHECK
 from keyout.errors import KeyoutError
 from keyout.files import Output
+from keyout.inputs.boxes import BOX_COLUMNS
+from keyout.inputs.labels.corrections import REMOVE
+from keyout.inputs.listing import path_from
+from keyout.inputs.splits.assignment import REMOVED, REVIEWED_AS, SPOT_CHECK
+from keyout.inputs.taxa.lineages import Lineage
+from keyout.inputs.taxa.names import key, read_name
+from keyout.media.photos import Photo, within
 from keyout.report.pictures import encoded
 from keyout.web.decisions import Decisions, Key, Record
 from keyout.web.queue import Item, Queue
@@ -77,10 +77,10 @@ class Review:
         labels = dict(zip(self._ranks, self._lineage(name), strict=False))
         if name.casefold() == REMOVE:
             how, labels = REMOVED, {}
-        verdict = dict.fromkeys(self._ranks, "") | labels | {REVIEWED_AS: how}
+        decision = dict.fromkeys(self._ranks, "") | labels | {REVIEWED_AS: how}
         items = [self._queue.items[number] for number in numbers]
         records = {
-            self._key(row): self._record(row, item, verdict) for item in items for row in item.rows
+            self._key(row): self._record(row, item, decision) for item in items for row in item.rows
         }
         with self._lock:
             if name:
@@ -127,9 +127,9 @@ class Review:
         above = self._lineages.get(key(read.text.partition(" ")[0]), ())
         return (*(above if len(above) == higher else [""] * higher), read.text)
 
-    def _record(self, row: int, item: Item, verdict: Record) -> Record:
+    def _record(self, row: int, item: Item, decision: Record) -> Record:
         image, *box = self._key(row)
-        record = {"image": image} | verdict | dict(zip(BOX_COLUMNS, box, strict=False))
+        record = {"image": image} | decision | dict(zip(BOX_COLUMNS, box, strict=False))
         if len(item.rows) > 1:
             record["observation"] = self._key(item.rows[0])[0]
         if occasion := self.dataset.index["occasion"][row]:
@@ -139,10 +139,10 @@ class Review:
 
     def _found(self, checked: dict[int, Record]) -> dict[str, Any]:
         """The error among the spot-checked answers."""
-        verdicts = (
+        judgements = (
             self._is_wrong(n, record) for n, record in checked.items() if self._may_check(n)
         )
-        wrong = [verdict for verdict in verdicts if verdict is not None]
+        wrong = [decision for decision in judgements if decision is not None]
         span = interval(np.array(wrong), np.arange(len(wrong))) if wrong else None
         return {"checked": len(wrong), "wrong": sum(wrong), "interval": span}
 

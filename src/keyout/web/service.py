@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from keyout.api.model import Model
 from keyout.arrays import Floats
-from keyout.data.context import needs_exif
-from keyout.data.dataset import Dataset, make_index
-from keyout.encoders.embed import Embedded, embed_one
+from keyout.encoders.embed import PhotoEmbedding, embed_one
 from keyout.explaining.photo import Explainer
-from keyout.model.answers import SIGNS, alternatives
-from keyout.model.engine import Engine
-from keyout.model.identifier import Model
-from keyout.model.parts import Parts
-from keyout.options import Answering, Explaining, Running
+from keyout.inputs.context import needs_exif
+from keyout.inputs.dataset import Dataset, make_index
+from keyout.model.file import ModelBundle
+from keyout.options import DeviceOptions, ExplainOptions, PredictOptions
+from keyout.pipeline.answers import SIGNS, alternatives
+from keyout.pipeline.predictor import Engine
 from keyout.report.pictures import inline, overlay
 from keyout.runtime import cores
 from keyout.threads import Batcher
@@ -43,8 +43,8 @@ class _BatchingEngine(Engine):
     The encoder gains nothing from that on a processor, and takes a photo on each core.
     """
 
-    def __init__(self, parts: Parts) -> None:
-        super().__init__(parts, Running())
+    def __init__(self, parts: ModelBundle) -> None:
+        super().__init__(parts, DeviceOptions())
         self._batcher = Batcher([self._together], most=64)
 
     def head(self, vectors: Floats, context: Floats) -> _Arrays:
@@ -60,12 +60,12 @@ class _BatchingEngine(Engine):
 class Service:
     """A model that many threads may ask at once."""
 
-    def __init__(self, model: Model, answering: Answering) -> None:
-        self.model, self.answering = Model(model.parts), answering
+    def __init__(self, model: Model, predict_options: PredictOptions) -> None:
+        self.model, self.predict_options = Model(model.parts), predict_options
         self.model.engine = _BatchingEngine(model.parts)
-        self._dials = self.model.engine.dials(answering)
+        self._dials = self.model.engine.parameters(predict_options)
         self._pool = ThreadPoolExecutor(cores())
-        self._explainer = Explainer(self.model, answering, Explaining(), None)
+        self._explainer = Explainer(self.model, predict_options, ExplainOptions(), None)
         self.explaining = threading.Semaphore(2)
 
     def identify(
@@ -79,7 +79,7 @@ class Service:
         )
         manifest, answers = self.model.parts.manifest, []
         for table, scores, decided in self.model.batches(
-            dataset, self.answering, None, self._dials, embedded=embedded
+            dataset, self.predict_options, None, self._dials, embedded=embedded
         ):
             rows = table.drop(SIGNS).to_dicts()
             others = alternatives(manifest, scores, decided)
@@ -104,7 +104,7 @@ class Service:
             for text, heat in found.maps.items()
         ]
 
-    def _embed(self, upload: Upload) -> tuple[str, Embedded]:
+    def _embed(self, upload: Upload) -> tuple[str, PhotoEmbedding]:
         content = upload.read()
         exif = needs_exif(self.model.parts.manifest.context)
         return hashlib.sha256(content).hexdigest(), embed_one(

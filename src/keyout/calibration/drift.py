@@ -1,0 +1,48 @@
+"""Notice when a batch is not what the promise was made for."""
+
+import math
+
+import numpy as np
+
+from keyout.arrays import Floats
+from keyout.calibration.out_of_fold import USUAL, OutOfFold
+from keyout.calibration.promise import Promise
+
+_FEWEST = 10
+_STANDARD_ERRORS = 3.0
+_LOW_QUANTILE, _TOO_MANY_LOW = 0.1, 0.3
+"""A batch is unlike the training photos if 30% of it is as remote as their remotest tenth."""
+
+
+def batch_warnings(
+    out_of_fold: OutOfFold, promise: Promise, similarity: Floats, odds: Floats
+) -> list[str]:
+    """Compare a batch's `similarity` [n] and `Odds.known` [n] with those of the held-out trials."""
+    usual = out_of_fold.setting == USUAL
+    known, unseen = usual & out_of_fold.known, usual & ~out_of_fold.known
+    if len(similarity) < _FEWEST or known.sum() < _FEWEST:
+        return []
+    warnings = []
+    noise = _STANDARD_ERRORS * math.sqrt(1 / len(similarity) + 1 / known.sum())
+    low = float(np.mean(similarity < np.quantile(out_of_fold.similarity[known], _LOW_QUANTILE)))
+    if low > max(_TOO_MANY_LOW, _LOW_QUANTILE + noise * 0.3):
+        warnings.append(
+            f"These photos look unlike the training photos ({low:.0%} are as remote as the "
+            "remotest tenth of those), so the promise may not hold. Label some of them, and run "
+            "keyout calibrate."
+        )
+    if unseen.sum() >= _FEWEST:
+        # The share of a mixture follows from how often it, and each of its parts, looks novel.
+        novel = [
+            np.mean(values < 0)
+            for values in (odds, out_of_fold.odds_known[known], out_of_fold.odds_known[unseen])
+        ]
+        gap = max(float(novel[2] - novel[1]), 1e-3)
+        share = (novel[0] - novel[1]) / gap
+        if share - noise * math.sqrt(max(novel[1] * (1 - novel[1]), 0.05)) / gap > promise.unseen:
+            warnings.append(
+                f"About {min(share, 1):.0%} of these photos seem to show species that the model "
+                f"never saw, but the promise allows for {promise.unseen:.0%}. Identify them again "
+                f"with --unseen {min(math.ceil(share * 10) / 10, 0.9)}."
+            )
+    return warnings

@@ -1,0 +1,150 @@
+"""Weigh an observation's evidence, and read off its best lineage and the signs of novelty."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from keyout.arrays import (
+    NEVER,
+    TINY,
+    Array,
+    Floats,
+    dot,
+    log_sum_exp,
+    logit,
+    look_up,
+    namespace,
+    pick,
+    run_sums,
+    softmax,
+    take,
+    weights,
+)
+from keyout.calibration.pooling import shares
+from keyout.calibration.prior import ColumnPrior
+from keyout.heads.space import NEARNESS
+from keyout.inputs.taxa.taxonomy import Taxonomy
+
+SIGNALS = ("softmax", "logit", "energy", "margin", *NEARNESS)
+"""The columns of `Posterior.signals`. In each, a higher value speaks for a known species."""
+
+_CONTEXT_LIMIT = math.log(20)
+"""Context shifts the odds by twenty to one at most, so a photo that is 95% sure still wins."""
+_MARGIN_LIMIT = 20.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What there is to go on.
+
+    Attributes:
+        scores: [photos, tips] from the head.
+        nearness: [photos, len(NEARNESS)]
+        members: [observations, photos], 1 where the photo is the observation's.
+        context: [observations, columns, 2], NaN where missing.
+        allowed: [observations or 1, tips], false for what the checklist rules out.
+    """
+
+    scores: Array
+    nearness: Array
+    members: Array
+    context: Array
+    allowed: Array
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """What the evidence says about each observation, before any promise.
+
+    Attributes:
+        probabilities: [observations, tips], supposing that it shows a known species.
+        best: [observations, ranks] taxa that form one lineage.
+        p: [observations, ranks], their probabilities on the same supposition.
+        signals: [observations, len(SIGNALS)]
+        fit: [observations, columns], the log of how usual the best guess is in this context.
+    """
+
+    probabilities: Array
+    best: Array
+    p: Array
+    signals: Array
+    fit: Array
+
+    @property
+    def similarity(self) -> Array:
+        """[observations]: the cosine to the nearest training photo."""
+        return self.signals[:, SIGNALS.index("similarity")]
+
+    def brief(self) -> Self:
+        """Without the probabilities, which are too many to keep for every photo."""
+        return replace(self, probabilities=self.probabilities[:, :0].copy())
+
+
+@dataclass(frozen=True)
+class PosteriorModel:
+    """Turns evidence into a reading.
+
+    Attributes:
+        temperature: The factor that makes log-probabilities of the head's scores.
+        bias: [tips], what a class gains by being common.
+        priors: One for each context column.
+        prior_weights: The power to which each is raised; zero leaves it out.
+        pooling: Whether photos' "scores" or their "probabilities" are averaged.
+    """
+
+    taxonomy: Taxonomy
+    temperature: float
+    bias: Floats
+    priors: tuple[ColumnPrior, ...] = ()
+    prior_weights: tuple[float, ...] = ()
+    pooling: str = "scores"
+
+    def __call__(self, evidence: Evidence, floor: Array) -> Posterior:
+        """Read `evidence`, passing over frames that are less similar than `floor` to any photo."""
+        xp, taxonomy = namespace(evidence.scores), self.taxonomy
+        share = frame_shares(taxonomy, evidence, floor)
+        logits = self.temperature * dot(share, evidence.scores)
+        bias = weights(logits, self.bias)
+        total = logits + bias
+        if self.pooling == "probabilities":
+            total = xp.log(dot(share, softmax(self.temperature * evidence.scores + bias)) + 1e-30)
+        ratios = [prior(evidence.context[:, i, :]) for i, prior in enumerate(self.priors)]
+        if any(self.prior_weights):
+            pull = sum(w * ratio for w, ratio in zip(self.prior_weights, ratios, strict=True) if w)
+            total = total + xp.maximum(pull - xp.max(pull, axis=1, keepdims=True), -_CONTEXT_LIMIT)
+        probabilities = softmax(total)
+
+        # What a checklist rules out keeps its probability, so the rest look no surer for it.
+        by_rank = [run_sums(probabilities, bounds) for bounds in taxonomy.bounds]
+        expected_hits = sum(
+            take(p * weights(p, named.astype(np.float32)), taxa)
+            for p, named, taxa in zip(by_rank, taxonomy.named, taxonomy.taxa.T, strict=True)
+        )
+        merit = expected_hits + TINY * xp.maximum(total - log_sum_exp(total), -200.0) / 100
+        tip = xp.argmax(xp.where(evidence.allowed, merit, NEVER), axis=1)
+        best = [look_up(taxa, tip) for taxa in taxonomy.taxa.T]
+        p = [pick(p, taxon) for p, taxon in zip(by_rank, best, strict=True)]
+
+        own = pick(logits, tip)
+        others = xp.where(xp.arange(len(taxonomy.tips)) == tip[:, None], NEVER, logits)
+        margin = xp.clip(own - xp.max(others, axis=1), -_MARGIN_LIMIT, _MARGIN_LIMIT)
+        own = xp.maximum(own, xp.max(logits, axis=1) - _MARGIN_LIMIT)
+        signs = xp.stack([logit(p[-1]), own, log_sum_exp(logits)[:, 0], margin], axis=1)
+        return Posterior(
+            probabilities=probabilities,
+            best=xp.stack(best, axis=1),
+            p=xp.stack(p, axis=1),
+            signals=xp.concat([signs, dot(share, evidence.nearness)], axis=1),
+            fit=xp.concat([signs[:, :0], *(pick(r, tip)[:, None] for r in ratios)], axis=1),
+        )
+
+
+def frame_shares(taxonomy: Taxonomy, evidence: Evidence, floor: Array) -> Array:
+    """[observations, photos]: the weights of a mean over the frames that show something."""
+    preferences = [evidence.nearness[:, NEARNESS.index("similarity")] >= floor]
+    if taxonomy.outside.any():
+        top = namespace(evidence.scores).argmax(evidence.scores, axis=1)
+        preferences.insert(0, look_up(~taxonomy.outside, top))
+    return shares(evidence.members, *preferences)

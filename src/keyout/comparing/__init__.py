@@ -1,0 +1,1 @@
+"""Set methods, or models, against each other on the same photos."""

@@ -1,1 +1,0 @@
-"""Photos and their labels: reading, tidying, grouping and splitting."""

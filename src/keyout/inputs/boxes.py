@@ -1,0 +1,141 @@
+"""Photos with several labels or boxes: each box as a photo of its own, or all as one photo."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from PIL import ExifTags
+
+from keyout.errors import KeyoutError, listing
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.tables.values import read_numbers
+from keyout.inputs.taxa.latin import is_binomial
+from keyout.inputs.taxa.names import is_outside
+from keyout.media.photos import Photo
+from keyout.media.sources import Absent, Crop, Source, UnreadablePhoto, whole
+
+BOX_COLUMNS = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
+"""As Camtrap DP has them: the top left corner and the size, as shares of the photo."""
+IN_PIXELS = "bboxInPixels"
+"""Marks a box whose file does not give the photo's size, until `cropped` has looked that up."""
+_SLACK = 0.1
+"""Boxes drawn by hand overhang the photo a little. More than this means that they are in pixels."""
+
+
+def box_cells(
+    box: Sequence[float], width: float | None = 1, height: float | None = 1
+) -> dict[str, float]:
+    """The cells for a box, given in a photo of this size; or in pixels, where that is not known."""
+    if not (width and height) or min(width, height) < 0:
+        return box_cells(box) | {IN_PIXELS: 1}
+    sides = zip(BOX_COLUMNS, box, (width, height) * 2, strict=True)
+    return {name: round(value / side, 6) for name, value, side in sides}
+
+
+def cropped(dataset: Dataset) -> Dataset:
+    """Each row's source cut to its box. The boxes of one photo stay in one observation."""
+    dataset = _in_shares(dataset)
+    columns = [dataset.sheet.find([name]) for name in BOX_COLUMNS]
+    boxes = np.full((len(dataset), 4), np.nan)
+    if all(columns):
+        boxes = np.column_stack([read_numbers(*dataset.texts(str(name))) for name in columns])
+    boxed, detected = ~np.isnan(boxes).any(axis=1), dataset.index["detected"]
+    if not boxed.any() and (detected == "").all():
+        raise KeyoutError(
+            f"{dataset.sheet.name} has no boxes to crop to. Add MegaDetector's JSON for these "
+            "photos to the inputs, or give --no-crop if each is already cut to one animal."
+        )
+    reach = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+    for row in np.flatnonzero(boxed & (abs(reach - 0.5) > 0.5 + _SLACK).any(axis=1))[:1]:
+        raise KeyoutError(
+            f"{dataset.where(row)}: the box lies outside the photo. Write it as shares from 0 to 1."
+        )
+    sources: list[Source] = []
+    for source, box, has_box, found in zip(
+        dataset.sources, boxes.tolist(), boxed, detected, strict=True
+    ):
+        if has_box or found or isinstance(source, Absent):
+            sources.append(Crop(whole(source), tuple(box)) if has_box else source)
+        else:
+            sources.append(Absent("no box"))
+    return replace(
+        dataset, sources=sources, index=dataset.index.with_columns(mixed=True), cropped=True
+    )
+
+
+def _in_shares(dataset: Dataset) -> Dataset:
+    """With each box that is in pixels divided by the size of its photo."""
+    if IN_PIXELS not in dataset.cells.columns:
+        return dataset
+    sources, boxes = list(dataset.sources), dataset.cells.select(BOX_COLUMNS).to_numpy().copy()
+    for row in (dataset.cells[IN_PIXELS] != "").arg_true():
+        try:
+            size = _upright_size(Photo(sources[row]))
+        except UnreadablePhoto as problem:
+            sources[row], boxes[row] = Absent(str(problem)), ""
+        else:
+            boxes[row] = list(map(str, box_cells(boxes[row].astype(float), *size).values()))
+    shares = pl.DataFrame(boxes.tolist(), dict.fromkeys(BOX_COLUMNS, pl.String), orient="row")
+    return replace(
+        dataset, sources=sources, cells=dataset.cells.drop(IN_PIXELS).with_columns(shares)
+    )
+
+
+def _upright_size(photo: Photo) -> tuple[int, int]:
+    width, height = photo.size
+    on_its_side = photo.exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (height, width) if on_its_side else (width, height)
+
+
+def one_row_a_photo(dataset: Dataset) -> Dataset:
+    """Merge each photo's annotations. An animal wins over none, and two keep what they share."""
+    if not dataset.index["annotation"].any():
+        return dataset
+    first = pl.when("annotation").then(pl.min("index").over("part", "image")).otherwise("index")
+    firsts = dataset.index.with_row_index().select(first).to_series()
+    rows = firsts.unique(maintain_order=True).to_numpy()
+    merged = dataset.take(rows)
+    if not dataset.ranks or len(rows) == len(dataset):
+        return merged
+    seen: dict[int, set[tuple[str, ...]]] = {}
+    for first, lineage in zip(firsts, dataset.lineages, strict=True):
+        seen.setdefault(first, set()).add(lineage)
+    animals = [
+        {own for own in given if any(own) and not any(map(is_outside, own))}
+        for given in seen.values()
+    ]
+    # With no animal, the last in the alphabet wins: blank comes before human and vehicle.
+    lineages = [
+        _shared(own or {max(given)}) for own, given in zip(animals, seen.values(), strict=True)
+    ]
+    notes = []
+    if several := sum(len(own) > 1 for own in animals):
+        notes.append(
+            f"{several:,} photos show several species, and keep only the ranks that those share."
+        )
+    if (
+        lost := {own[-1] for found in animals for own in found}
+        - {own[-1] for own in lineages}
+        - {""}
+    ):
+        notes.append(
+            f"Never alone in a photo, and so learnt only with --crop: {listing(sorted(lost))}."
+        )
+    labels = pl.DataFrame(lineages, dataset.labels.schema, orient="row")
+    return replace(merged, labels=labels, notes=(*dataset.notes, *notes))
+
+
+def _shared(lineages: set[tuple[str, ...]]) -> tuple[str, ...]:
+    shared = []
+    for names in map(set, zip(*lineages, strict=True)):
+        genera = {name.split()[0] if is_binomial(name) else "" for name in names}
+        vague = f"{min(genera)} sp." if len(genera) == 1 and all(genera) else ""
+        shared.append(min(names) if len(names) == 1 else vague)
+    return tuple(shared)
+
+
+def box_table(sources: Sequence[Source]) -> pl.DataFrame:
+    """The box of each source, or nulls."""
+    boxes = [getattr(source, "box", (None,) * 4) for source in sources]
+    return pl.DataFrame(boxes, dict.fromkeys(BOX_COLUMNS, pl.Float64), orient="row")

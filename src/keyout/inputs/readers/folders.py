@@ -1,0 +1,213 @@
+"""Nested folders of photos, whose levels are ranks, sites, days or specimens."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+
+from keyout.errors import KeyoutError, first_line, listing
+from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.readers import levels
+from keyout.inputs.readers.folder_names import without_camera_folders
+from keyout.inputs.readers.levels import (
+    OBSERVATIONS,
+    OCCASIONS,
+    PLACES,
+    Folders,
+    LevelRoles,
+    Tree,
+    job,
+)
+from keyout.inputs.readers.packages import Package
+from keyout.inputs.readers.paths import is_clutter, printable
+from keyout.inputs.readers.unread import count_by_kind, note_unread
+from keyout.inputs.splits.assignment import SPLIT_NAMES, read_splits
+from keyout.inputs.tables.sheets import Sheet
+from keyout.media.photos import SUFFIXES
+from keyout.media.sources import File, Member, Remote
+from keyout.options import InputOptions
+
+_Found = tuple[File, PurePosixPath]
+"""A file, with its path from the top folder."""
+
+
+def read_folder(root: Path, input_options: InputOptions, labelled: bool) -> Dataset:
+    """Unless the photos are to be `labelled`, levels that can be read in two ways are skipped."""
+    return _from_tree(str(root), list(_walk(str(root), (), frozenset())), input_options, labelled)
+
+
+def read_zip(package: Package, input_options: InputOptions, labelled: bool) -> Dataset:
+    """The same folders, zipped."""
+    files = [
+        (Member(str(package.path), package.top + name), _path(name)) for name in package.names()
+    ]
+    return _from_tree(str(package.path), files, input_options, labelled)
+
+
+def read_bucket(address: str, input_options: InputOptions, labelled: bool) -> Dataset:
+    """The same folders at an address that fsspec knows, such as `s3://bucket/photos`."""
+    import fsspec
+
+    try:
+        system, root = fsspec.core.url_to_fs(address)
+        listed = sorted(system.find(root, detail=True).items())
+    except Exception as error:  # each file system has errors of its own
+        raise KeyoutError(f"Can't list {address}: {first_line(error)}") from error
+    files: list[_Found] = []
+    for path, facts in listed:
+        inner = path.removeprefix(root).lstrip("/")
+        if not any(map(is_clutter, inner.split("/"))):
+            stamp = repr([facts.get(name) for name in ("size", "mtime", "ETag", "etag", "updated")])
+            files.append((Remote(system.unstrip_protocol(path), stamp), _path(inner)))
+    return _from_tree(address, files, input_options, labelled)
+
+
+def _path(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/").lstrip("/"))
+
+
+def _walk(folder: str, above: tuple[str, ...], visited: frozenset[str]) -> Iterator[_Found]:
+    """Every file, with its path from the top. Links are followed, but not in circles."""
+    real = os.path.realpath(folder)
+    if real in visited:
+        return
+    try:
+        with os.scandir(folder) as found:
+            entries = sorted((e for e in found if not is_clutter(e.name)), key=lambda e: e.name)
+    except OSError as error:
+        raise KeyoutError(f"Can't read {folder}: {error.strerror}. Check its rights.") from error
+    for entry in entries:
+        if entry.is_dir():
+            yield from _walk(entry.path, (*above, printable(entry.name)), visited | {real})
+        else:
+            yield entry.path, PurePosixPath(*above, printable(entry.name))
+
+
+def _from_tree(
+    root: str, files: Sequence[_Found], input_options: InputOptions, labelled: bool
+) -> Dataset:
+    photos = [(file, path) for file, path in files if path.suffix.lower() in SUFFIXES]
+    others = [path for _, path in files if path.suffix.lower() not in SUFFIXES]
+    if not photos:
+        only = f", only {count_by_kind(others)}" if others else ""
+        raise KeyoutError(f"There are no photos in {root}{only}. Check the path.")
+    sources, paths = zip(*photos, strict=True)
+    splits, folders = _without_splits([path.parts[:-1] for path in paths], input_options)
+    tree, rows = _tree(folders, input_options.ranks)
+    roles = _roles(root, tree, input_options, labelled)
+    cells = (
+        pl.DataFrame(rows, dict.fromkeys(roles, pl.String), orient="row")
+        if roles
+        else pl.DataFrame()
+    )
+    observation = input_options.observation or _first(roles, OBSERVATIONS)
+    occasion = input_options.group or _first(roles, OCCASIONS)
+    index = make_index(
+        [printable(str(file)) for file in sources],
+        root,
+        observations=_whole_path(cells, observation) if observation else None,
+        occasions=_occasions(cells, occasion, labelled) if occasion else None,
+    )
+    if "split" in roles:
+        index = index.with_columns(split=read_splits(Sheet.of(root, cells.select("split"), 1))[1])
+    elif splits:  # every split may have a `fish-1` of its own
+        own = pl.col("split") + "/" + pl.col("observation").replace("", None)
+        index = index.with_columns(split=pl.Series(splits))
+        index = index.with_columns(observation=own.fill_null(""))
+    unused = [role for role in roles if role not in (observation, occasion, "split")]
+    notes = [f"{root}: {len(photos):,} photos{_how_read(roles, tree)}."]
+    if others:
+        notes.append(note_unread(root, paths, others))
+    return Dataset(
+        sources=list(sources),
+        index=index,
+        labels=cells.select(role for role in unused if job(role) == "rank"),
+        cells=cells,
+        spare=tuple(role for role in unused if job(role) in OCCASIONS),
+        occasion=occasion or "",
+        notes=tuple(notes),
+    )
+
+
+def _without_splits(
+    folders: list[Folders], input_options: InputOptions
+) -> tuple[list[str], list[Folders]]:
+    """Each photo's split, if the top folders are splits, and the folders under those."""
+    tops = ["".join(path[:1]).casefold() for path in folders]
+    are_splits = set(tops) <= SPLIT_NAMES.keys() and any(len(path) > 1 for path in folders)
+    if not are_splits or "split" in input_options.ranks:
+        return [], folders
+    return [SPLIT_NAMES[top] for top in tops], [path[1:] for path in folders]
+
+
+def _tree(folders: list[Folders], named: LevelRoles) -> tuple[Tree, list[Folders]]:
+    """The levels that people made, and each photo's folder at each of them."""
+    parted = {path: without_camera_folders(path) for path in set(folders)}
+    made = {path: own for path, (own, _) in parted.items()}
+    if len(named) > max(map(len, made.values())):  # the user counted the camera's folders too
+        made = {path: path for path in made}
+    moved, class_level = levels.aligned(made.values())
+    if not named or len(named) > class_level:
+        made = {path: moved[own] for path, own in made.items()}
+    depth = max(map(len, made.values()))
+    padded = {path: (*own, *[""] * (depth - len(own))) for path, own in made.items()}
+    rows = [padded[path] for path in folders]
+    return Tree(Counter(rows), frozenset(holder for _, holder in parted.values())), rows
+
+
+def _roles(root: str, tree: Tree, input_options: InputOptions, labelled: bool) -> LevelRoles:
+    depth = len(tree.names)
+    if len(input_options.ranks) > depth and (
+        labelled or _first(input_options.ranks[depth:], OBSERVATIONS)
+    ):
+        raise KeyoutError(
+            f"--ranks names {len(input_options.ranks)} levels, but the folders in {root} go only "
+            f"{depth} deep."
+        )
+    if input_options.ranks:
+        readings = [levels.with_lower_levels(tree, input_options.ranks[:depth])]
+    else:
+        readings = levels.readings(tree)
+    if len(readings) > 1 and labelled:
+        choices = "; ".join(levels.describe(tree, roles) for roles in readings)
+        raise KeyoutError(
+            f"The folders in {root} can be read in {len(readings)} ways. Choose one: {choices}."
+        )
+    roles = levels.agreed(tree, readings)
+    for option, level in (
+        ("observation", input_options.observation),
+        ("group", input_options.group),
+    ):
+        if level and level not in roles:
+            raise KeyoutError(f"--{option} is {level!r}: name that level of {root} in --ranks.")
+    return roles
+
+
+def _first(roles: LevelRoles, jobs: Sequence[str]) -> str | None:
+    """The outermost level with the first of these `jobs` that any level has."""
+    return next((role for wanted in jobs for role in roles if job(role) == wanted), None)
+
+
+def _occasions(cells: pl.DataFrame, level: str, labelled: bool) -> pl.Series:
+    """A site or a day is the same under any class. Any other folder is its class's own."""
+    if job(level) in PLACES and not labelled:  # folds need the widest place, records the narrowest
+        places = (pl.col(role).replace("", None) for role in cells.columns if job(role) in PLACES)
+        return cells.select(pl.concat_str(places, separator="/", ignore_nulls=True)).to_series()
+    shared = job(level) in OCCASIONS and job(level) != "subfolder"
+    return cells[level] if shared else _whole_path(cells, level)
+
+
+def _whole_path(cells: pl.DataFrame, level: str) -> pl.Series:
+    """Every class may have its own `fish-1`, so such a folder is named by its whole path."""
+    path = pl.concat_str(cells.columns[: cells.columns.index(level) + 1], separator="/")
+    return cells.select(pl.when(pl.col(level) != "").then(path).otherwise(pl.lit(""))).to_series()
+
+
+def _how_read(roles: LevelRoles, tree: Tree) -> str:
+    examples = (
+        f"{role} ({listing(sorted(names), 2)})"
+        for role, names in zip(roles, tree.names, strict=True)
+    )
+    return f"; folder levels read as {' > '.join(examples)}" if roles else ""

@@ -1,0 +1,1 @@
+"""Which photos are not independent, and the folds and splits that keep those together."""

@@ -1,0 +1,1 @@
+"""Photos as files: where they lie, how to get them, and their pixels."""

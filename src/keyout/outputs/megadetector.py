@@ -1,0 +1,88 @@
+"""Answers as MegaDetector's JSON, which Timelapse and other viewers read."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from keyout.files import Output
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.readers.megadetector import CATEGORIES, CONFIDENCE
+from keyout.inputs.taxa.names import is_outside
+from keyout.media.sources import Crop
+
+_KINDS = {"human": "2", "vehicle": "3"}
+_ANIMAL = "1"
+_UNDECIDED = 0.5
+"""The confidence of `unknown`: viewers take a low one as empty, and a high one as sure."""
+
+
+def write_megadetector(
+    answers: Iterable[dict[str, Any]], dataset: Dataset, version: str, path: Output
+) -> None:
+    """`answers` has the one for each row of the dataset. With no box, one spans the whole photo."""
+    names: dict[str, str] = {}
+    least = _UNDECIDED
+    with path.open() as stream:
+        stream.write(b'{"images": [')
+        for number, image in enumerate(_images(answers, dataset, names)):
+            stream.write((b",\n" if number else b"\n") + json.dumps(image).encode())
+            for found in image.get("detections", ()):
+                least = min(least, found["conf"], *(p for _, p in found.get("classifications", ())))
+        rest = {
+            "detection_categories": CATEGORIES,
+            "classification_categories": {code: name for name, code in names.items()},
+            "info": _info(version, least),
+        }
+        stream.write(b"\n], " + json.dumps(rest).encode()[1:])
+
+
+def _info(version: str, least: float) -> dict[str, Any]:
+    """Without thresholds here, Timelapse hides answers by its own, which go up to 0.8."""
+    return {
+        "format_version": "1.4",
+        "classifier": f"Keyout {version}",
+        "detector_metadata": {
+            "typical_detection_threshold": least,
+            "conservative_detection_threshold": least,
+        },
+        "classifier_metadata": {"typical_classification_threshold": least},
+    }
+
+
+def _images(
+    answers: Iterable[dict[str, Any]], dataset: Dataset, names: dict[str, str]
+) -> Iterator[dict[str, Any]]:
+    sureness = dataset.cells.get_column(CONFIDENCE, default=None)
+    rows = enumerate(zip(_files(dataset), answers, strict=True))
+    for file, own in groupby(rows, key=lambda row: row[1][0]):
+        detections, failures = [], []
+        for row, (_, answer) in own:
+            said, source = answer["answer"], dataset.sources[row]
+            kind = _KINDS.get((said or "").casefold(), _ANIMAL)
+            if said is None:
+                failures.append(answer["problem"])
+            elif kind != _ANIMAL or not is_outside(said):
+                sure = _UNDECIDED if answer["confidence"] is None else answer["confidence"]
+                found = {
+                    "category": kind,
+                    "conf": sure if sureness is None else float(sureness[row] or sure),
+                    "bbox": source.box if isinstance(source, Crop) else (0, 0, 1, 1),
+                }
+                if kind == _ANIMAL:
+                    found["classifications"] = [[names.setdefault(said, str(len(names))), sure]]
+                detections.append(found)
+        failed = failures and not detections
+        yield {"file": file} | ({"failure": failures[0]} if failed else {"detections": detections})
+
+
+def _files(dataset: Dataset) -> Iterator[str]:
+    """Viewers want paths that start from the folder that holds all the photos."""
+    folders = [own for own in dataset.index["input"].unique() if Path(own).is_dir()]
+    drives = {Path(own).absolute().drive for own in folders}
+    top = Path(os.path.commonpath(map(os.path.abspath, folders))) if len(drives) == 1 else None
+    for image, origin in dataset.index.select("image", "input").iter_rows():
+        inside = top and origin in folders and Path(image).is_relative_to(origin)
+        yield Path(os.path.relpath(image, top)).as_posix() if inside else image

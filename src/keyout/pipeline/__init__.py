@@ -1,0 +1,1 @@
+"""The stages put together: training, and the `Predictor` behind every use of a model."""

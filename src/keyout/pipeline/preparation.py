@@ -1,0 +1,247 @@
+"""From the user's input to embedded, labelled and grouped photos: how every kind of run starts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from keyout.arrays import Ints, unit
+from keyout.encoders.embed import Embeddings, embed_all
+from keyout.encoders.encoder import Encoder, EncoderRequest
+from keyout.encoders.presets import encoder_requests, require_extras
+from keyout.encoders.store import get_encoder
+from keyout.errors import KeyoutError, listing
+from keyout.inputs.captures import captures_of
+from keyout.inputs.context import ContextColumn, complete, context_columns, read_context
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.labels.targets import Labels, read_labels
+from keyout.inputs.splits.assignment import PICKED, TEST, TRAIN, VALIDATION
+from keyout.inputs.splits.folds import Fold
+from keyout.inputs.splits.groups import Grouping, group_photos, same_specimen
+from keyout.inputs.splits.likeness import Looks
+from keyout.options import (
+    DeviceOptions,
+    FinetuneOptions,
+    InputOptions,
+    MethodOptions,
+    TrainOptions,
+    take_all,
+    with_config,
+)
+from keyout.pipeline.prompts import EmbeddedPrompts, describe
+from keyout.progress import say
+from keyout.tasks.training_set import Eligibility, TrainingSet
+
+_NOTES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """Everything that can be asked of training."""
+
+    input_options: InputOptions
+    training: TrainOptions
+    method: MethodOptions
+    tuning: FinetuneOptions
+    device_options: DeviceOptions
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "TrainSettings":
+        """Check the user's options, with those of their config file."""
+        settings = cls(
+            *take_all(
+                with_config(options),
+                InputOptions,
+                TrainOptions,
+                MethodOptions,
+                FinetuneOptions,
+                DeviceOptions,
+            )
+        )
+        require_extras(settings.training, settings.method)
+        return settings
+
+    @property
+    def files(self) -> tuple[object, ...]:
+        """The files that the options name, which no output may replace."""
+        return *self.input_options.files, *self.training.files
+
+    def requests(self, labels: Labels) -> list[EncoderRequest]:
+        """The encoders that these labels call for."""
+        tags = 0 if labels.targets else len(labels.traits.flags)
+        return encoder_requests(self.training, self.method, tags)
+
+
+@dataclass(frozen=True)
+class TrainingInput:
+    """The readable photos, with the story of the input.
+
+    Attributes:
+        notes: How the input was understood.
+        changes: What was merged, moved or found to conflict.
+        skipped: Each photo that was left out, and why.
+        warnings: What the user must know about the splits and the groups.
+        test: The photos that the user set aside, if there are any.
+    """
+
+    dataset: Dataset
+    labels: Labels
+    digests: list[bytes]
+    encoders: tuple[Encoder, ...]
+    training_set: TrainingSet
+    notes: list[str]
+    changes: list[str]
+    skipped: list[tuple[str, str]]
+    warnings: list[str]
+    test: Dataset | None = None
+    description: EmbeddedPrompts | None = None
+
+    def described(self, settings: TrainSettings) -> "TrainingInput":
+        """With the descriptions that `settings` name, embedded by its encoders."""
+        if not (path := settings.training.prompts):
+            return replace(self, description=None)
+        found = describe(path, self.labels, settings.requests(self.labels), self.encoders)
+        for index, zero_shot in found.zero_shot_heads.items():
+            taxonomy = self.labels.targets[index].taxonomy
+            bare = np.array(taxonomy.names[-1])[taxonomy.named[-1] & (zero_shot.columns < 0)]
+            if len(bare) and settings.training.head == "descriptions":
+                raise KeyoutError(
+                    f"{path} does not describe {listing(bare)}. Add that, or choose another --head."
+                )
+        return replace(self, description=found)
+
+    def seen_through(
+        self, encoders: tuple[Encoder, ...], device_options: DeviceOptions
+    ) -> "TrainingInput":
+        """The same photos and groups, embedded by other encoders."""
+        if encoders == self.encoders:
+            return self
+        photos = embed_all(encoders, self.dataset.sources, device_options)
+        for image, problem in self.dataset.unreadable(photos.problems)[:1]:
+            raise KeyoutError(f"{image} changed during the run ({problem}). Run it again.")
+        training_set = replace(self.training_set, vectors=unit(photos.vectors))
+        return replace(self, encoders=encoders, training_set=training_set)
+
+
+def prepare(dataset: Dataset, settings: TrainSettings, *, splits: bool = True) -> TrainingInput:
+    """Understand the labels, then embed the photos. `splits` honours those that the input marks."""
+    input_options, training = settings.input_options, settings.training
+    marks = dataset.index["split"]
+    for row in (~marks.is_in(["", TRAIN, VALIDATION, TEST, PICKED]) & splits).arg_true()[:1]:
+        raise KeyoutError(
+            f"{dataset.where(row)}: the split {marks[row]!r} is not train, val or test. "
+            "Mend it, or empty it."
+        )
+    labels = read_labels(dataset, input_options, training)
+    columns = context_columns(dataset, training.context)
+    if columns and not labels.targets:
+        raise KeyoutError("Context helps with names and categories only. Leave out --context.")
+    given = read_context(dataset, columns, input_options.dates)
+    notes = [*dataset.notes, *labels.describe(), *map(ContextColumn.describe, columns)]
+    for note in notes + labels.notes[:_NOTES_SHOWN]:
+        say(note)
+    if len(labels.notes) > _NOTES_SHOWN:
+        say(f"The report lists {len(labels.notes) - _NOTES_SHOWN:,} more changes to the labels.")
+
+    encoders = tuple(map(get_encoder, settings.requests(labels)))
+    if training.prompts:  # a fault in them shows now, and not after the long part
+        describe(training.prompts, labels, settings.requests(labels), encoders)
+    photos = embed_all(encoders, dataset.sources, settings.device_options)
+    skipped = dataset.unreadable(photos.problems)
+    if skipped:
+        first = f"such as {skipped[0][0]} ({skipped[0][1]})"
+        if len(skipped) == len(dataset):
+            raise KeyoutError(f"No photo could be read, {first}. Check the files.")
+        say(f"Skipped {len(skipped):,} photos that could not be read, {first}.")
+        rows: Ints = np.flatnonzero(photos.readable)
+        dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
+    photos = replace(photos, captures=captures_of(dataset, photos.captures, input_options.dates))
+    test = None
+    divided = splits and _is_split(dataset)
+    warnings: list[str] = []
+    if divided:
+        rows, aside, warnings = _honour(dataset, _group(dataset, photos, settings))
+        test = dataset.select(aside) if len(aside) else None
+        dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
+    if skipped or divided:
+        labels = read_labels(dataset, input_options, training)
+
+    grouping = _group(dataset, photos, settings)
+    context = complete(given, columns, photos.captures, dataset.observations)
+    training_set = TrainingSet(
+        unit(photos.vectors), dataset.observations, grouping, columns, context, training,
+        settings.method,
+    )  # fmt: skip
+    if splits:
+        training_set = _cast(training_set, dataset, divided)
+    if not training_set.folds:  # the user's own validation photos are tested wherever they are from
+        warnings += grouping.warnings
+    say(training_set.grouping.description)
+    if clashes := labels.conflicting_copies(dataset, grouping.copies):
+        say(f"{len(clashes):,} photos have a copy with another label: see the report.")
+    changes = labels.notes + clashes
+    return TrainingInput(
+        dataset,
+        labels,
+        photos.digests,
+        encoders,
+        training_set,
+        notes,
+        changes,
+        skipped,
+        warnings,
+        test,
+    ).described(settings)
+
+
+def _group(dataset: Dataset, photos: Embeddings, settings: TrainSettings) -> Grouping:
+    learnt = *settings.training.context, *settings.training.traits
+    return group_photos(dataset, photos.captures, Looks(photos.vectors, photos.sketches), learnt)
+
+
+def _is_split(dataset: Dataset) -> bool:
+    """A table that is all test rows was given in order to be trained on."""
+    return 0 < dataset.index["split"].is_in([VALIDATION, TEST]).sum() < len(dataset)
+
+
+def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]]:
+    """The rows for training and validation; those for testing; and the split's faults."""
+    order = {VALIDATION: 1, TEST: 2}
+    stage = dataset.index["split"].replace_strict(order, default=0).to_numpy()
+
+    def earlier(numbers: Ints) -> Ints:
+        return (
+            pl.DataFrame({"s": stage, "n": numbers}).select(pl.min("s").over("n"))["s"].to_numpy()
+        )
+
+    leaks = earlier(same_specimen(dataset, grouping.copies)) < stage
+    warnings = []
+    if leaks.any():
+        # The model keeps its warnings, so the path is only said.
+        say(f"{dataset.index['image'][int(leaks.argmax())]} shows a specimen of an earlier split.")
+        warnings.append(
+            f"Left out {leaks.sum():,} validation or test photos that show a specimen of an "
+            "earlier split."
+        )
+    if shared := np.sum((earlier(grouping.groups) < stage) & ~leaks):
+        warnings.append(
+            f"{shared:,} validation or test photos share their {grouping.occasion or 'burst'} with "
+            "an earlier split, so the figures flatter the model. keyout split keeps them apart."
+        )
+    return np.flatnonzero(~leaks & (stage < 2)), np.flatnonzero(~leaks & (stage == 2)), warnings
+
+
+def _cast(training_set: TrainingSet, dataset: Dataset, divided: bool) -> TrainingSet:
+    """Validation photos are tested and never fitted on. For picked ones it is the other way."""
+    fair = (dataset.index["split"] != PICKED).to_numpy()
+    validation = (dataset.index["split"] == VALIDATION).to_numpy() & divided
+    if not validation.any():
+        return replace(training_set, eligible=Eligibility(tested=fair, withheld=fair))
+    description = f"The figures are for the {validation.sum():,} validation photos."
+    return replace(
+        training_set,
+        grouping=replace(training_set.grouping, description=description),
+        eligible=Eligibility(~validation, validation, fair),
+        folds=(Fold(np.flatnonzero(~validation), np.flatnonzero(validation)),),
+    )

@@ -1,0 +1,103 @@
+"""Score each photo with a classifier that never saw it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from keyout.arrays import Bools, Floats, Ints
+from keyout.calibration.out_of_fold import LONE_PHOTOS, NO_CONTEXT, USUAL
+from keyout.calibration.pooling import batches
+from keyout.calibration.posterior import Evidence
+from keyout.calibration.prior import ColumnPrior, code_context
+from keyout.heads.classifier import Classifier, HeadSettings, fit_scorer
+from keyout.heads.zero_shot import ZeroShotHead
+from keyout.inputs.labels.targets import Target
+from keyout.inputs.splits.folds import Fold
+from keyout.progress import track
+from keyout.tasks.training_set import TrainingSet
+
+_MOST_SCORES = 250_000_000
+"""A gigabyte. Past it a sample of the observations is scored, which is still many thousands."""
+_MOST_TRIALS = 40_000
+_CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class FoldScores:
+    """One fold's test photos.
+
+    Attributes:
+        rows: [photos]; scores: [photos, tips]; nearness: [photos, any]
+        bare_scores: The scores with the context missing. Most heads give the same.
+        known: [tips], whether the fold had photos to learn each label from.
+        priors: The context priors, counted over the fold's training rows.
+        strangers: As in `Fold`.
+    """
+
+    rows: Ints
+    scores: Floats
+    bare_scores: Floats
+    nearness: Floats
+    known: Bools
+    priors: tuple[ColumnPrior, ...]
+    strangers: bool
+
+    def evidence(
+        self, training_set: TrainingSet, setting: int = USUAL
+    ) -> Iterator[tuple[Evidence, Ints]]:
+        """Batches of trials in one setting, each trial with the row of its first photo."""
+        units = self.rows if setting == LONE_PHOTOS else training_set.observations[self.rows]
+        scores, context = self.scores, training_set.context
+        if setting == NO_CONTEXT:
+            scores, context = self.bare_scores, context * np.nan
+        allowed = np.ones((1, len(self.known)), bool)
+        for batch in batches(units):
+            own, firsts = batch.rows, self.rows[batch.firsts]
+            photos = scores[own], self.nearness[own], batch.members
+            yield Evidence(*photos, context[firsts], allowed), firsts
+
+
+def hold_out(
+    training_set: TrainingSet,
+    target: Target,
+    folds: Sequence[Fold],
+    head_settings: HeadSettings,
+    priors: Sequence[ColumnPrior],
+) -> list[FoldScores]:
+    """Fit and score every fold."""
+    taxonomy = target.taxonomy
+    joined = priors if head_settings.joins_context else ()
+    coded, blank = (code_context(joined, training_set.context * factor) for factor in (1, np.nan))
+    room = min(_MOST_TRIALS, _MOST_SCORES // len(taxonomy.tips))
+    share = room / max(1, sum(len(fold.test) for fold in folds))
+    scored = training_set.rng().random(training_set.observations.max(initial=0) + 1) < share
+    held = []
+    for fold in track(folds, f"Cross-validating {taxonomy.ranks[-1]}", len(folds)):
+        rows, train = fold.test[scored[training_set.observations[fold.test]]], fold.train
+        if not len(rows):
+            continue
+        vectors = training_set.seen_in(fold)
+        examples = vectors[train], coded[train], target.tips[train]
+        classifier = fit_scorer(
+            *examples, taxonomy, head_settings, training_set.grouping.specimens[train]
+        )
+        scores, nearness = _score(classifier, vectors[rows], coded[rows])
+        bare = _score(classifier, vectors[rows], blank[rows])[0] if coded.size else scores
+        present = np.append(0, np.cumsum(classifier.columns >= 0))
+        known = present[taxonomy.spans[:, 1]] > present[taxonomy.spans[:, 0]]
+        firsts = training_set.one_each(train)
+        refitted = tuple(
+            prior.refit(training_set.context[firsts, index], target.shown[firsts])
+            for index, prior in enumerate(priors)
+        )
+        held.append(FoldScores(rows, scores, bare, nearness, known, refitted, fold.strangers))
+    return held
+
+
+def _score(
+    classifier: Classifier | ZeroShotHead, vectors: Floats, coded: Floats
+) -> tuple[Floats, Floats]:
+    chunks = (slice(start, start + _CHUNK) for start in range(0, len(vectors), _CHUNK))
+    scores, nearness = zip(*(classifier(vectors[c], coded[c]) for c in chunks), strict=True)
+    return np.concatenate(scores), np.concatenate(nearness)
