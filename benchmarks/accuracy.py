@@ -123,7 +123,7 @@ def backbones(data: Path) -> None:
     )
 
     models = [keyout.train(train, backbone=name) for name in names]
-    encoders = [model.parts.encoders[0] for model in models]
+    encoders = [model.bundle.encoders[0] for model in models]
     rows = (
         [
             own.spec.backbone,

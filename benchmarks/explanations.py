@@ -61,10 +61,10 @@ def likeness(pairs: list[tuple[np.ndarray, np.ndarray]]) -> str:
 def hiding(data: Path) -> None:
     """How far the best guess's score falls, for the default model on the reef fish's test photos"""
     model, rng = keyout.train(table(data, "reef-fish/train.csv")), np.random.default_rng(0)
-    encoders = model.parts.encoders
+    encoders = model.bundle.encoders
 
     def scores(vectors: np.ndarray) -> np.ndarray:
-        return model.engine.head(vectors, np.zeros((len(vectors), 0, 2), np.float32))["scores_0"]
+        return model.predictor().head(vectors)["scores_0"]
 
     drops, by_class, by_weights = [], [], []
     for photo, _ in photos(data, PHOTOS):

@@ -66,7 +66,7 @@ def onnx(data: Path) -> None:
     size = sum(keyout.export(model, HOME / "onnx")["files"].values())
     np.save(
         HOME / "embeddings.npy",
-        embed_all(model.parts.encoders, test["image"], DeviceOptions()).vectors,
+        embed_all(model.bundle.encoders, test["image"], DeviceOptions()).vectors,
     )
     venv.create(HOME / "clean", with_pip=True)
     python, paths = HOME / "clean/bin/python", json.dumps(test["image"].to_list())
@@ -120,7 +120,7 @@ def server(data: Path) -> None:
     paths, model = table(data, "reef-fish/test.csv")["image"][:600].to_list(), trained(data)
     photos, encoders = (
         [Path(path).read_bytes() for path in paths],
-        keyout.load(model).parts.encoders,
+        keyout.load(model).bundle.encoders,
     )
     command = [*KEYOUT, "identify", model, *paths, "-o", HOME / "a.csv"]
     by_command = len(paths) / timed(command, HOME / "empty")[0]

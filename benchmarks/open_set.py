@@ -50,7 +50,7 @@ def measure(
     model = keyout.train(train, **options)
     found = keyout.evaluate(model, test, output=RESULTS / f"{name}.html")
     print(f"Top-1 {found['accuracy']['label']:.1%}. Published: {published}.")
-    print(f"Novelty score chosen in training: {model.parts.manifest.questions[0].novelty}.\n")
+    print(f"Novelty score chosen in training: {model.bundle.tasks[0].novelty}.\n")
     rows = ([score, *own.values()] for score, own in found["open_set"]["scores"].items())
     show(("score", "AUROC", "equal error rate", "false positives at 95%"), rows)
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from keyout.arrays import unit
 from keyout.calibration.posterior import Evidence
-from keyout.calibration.verdict import decide
 from keyout.inputs.labels.targets import Target
 from keyout.inputs.splits.groups import Grouping
 from keyout.inputs.taxa.taxonomy import Taxonomy
 from keyout.options import MethodOptions, TrainOptions
+from keyout.tasks.classification.training import train_classification
+from keyout.tasks.taxon import Taxon
 from keyout.tasks.training_set import TrainingSet
 
 RANKS = ("family", "genus", "species")
@@ -63,14 +64,16 @@ class World:
         return training_set, Target(taxonomy, tips, tips)
 
 
+def train_taxon(training_set, target):
+    return train_classification(Taxon, training_set, target)
+
+
 def answer(trained, vectors, frames=1, parameters=None):
     """The verdict on each run of `frames` embeddings."""
     context = np.zeros((len(vectors), 0, 2), np.float32)
-    scores, nearness = trained.classifier(vectors, trained.coded(context))
+    scores, nearness = trained.scores(vectors, context)
     members = np.eye(len(vectors) // frames, dtype=np.float32).repeat(frames, axis=1)
     evidence = Evidence(
         scores, nearness, members, context[::frames], np.ones((1, scores.shape[1]), bool)
     )
-    return decide(
-        trained.reader, trained.tried.confidence, evidence, parameters or trained.parameters
-    )
+    return trained.calibration.decision(evidence, parameters or trained.task.parameters)

@@ -1,8 +1,10 @@
 """Run an ONNX graph on the processor."""
 
 import os
+import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from numpy.typing import NDArray
@@ -41,11 +43,22 @@ class Session:
         """Run the graph on those of `arrays` that it takes."""
         with self._loading:
             session = self._loaded = self._loaded or _load(self._graph, self._threads)
-        with malformed("The model", "made by Keyout"):
+        with malformed("The model", "made by Keyout"), _memory_errors():
             results = session.run(
                 None, {own.name: arrays[own.name] for own in session.get_inputs()}
             )
             return {own.name: it for own, it in zip(session.get_outputs(), results, strict=True)}
+
+
+@contextmanager
+def _memory_errors() -> Iterator[None]:
+    """ONNX Runtime has no exception of its own for running out of memory."""
+    try:
+        yield
+    except Exception as error:
+        if re.search("Failed to allocate|bad.alloc", str(error)):
+            raise MemoryError(first_line(error)) from error
+        raise
 
 
 def _load(graph: bytes, threads: int) -> Any:

@@ -6,7 +6,9 @@ import pytest
 
 import keyout
 from keyout import KeyoutError
-from tests.conftest import KNOWN, UNSEEN
+from keyout.media.drawings import write_specimens
+from tests import tiny
+from tests.conftest import KNOWN, SPECIES, UNSEEN, as_frame
 
 
 def test_figures_match_a_count_of_the_answers_and_extra_classes_are_unseen(model, fresh):
@@ -49,19 +51,36 @@ def test_training_photos_are_left_out(model, labelled, fresh):
         keyout.evaluate(model, labelled)
 
 
-def test_calibrating_on_local_photos_restores_a_broken_promise(model, fresh, tmp_path):
-    # Here two species have a red form, which the model takes for their red relatives.
-    local = fresh.with_columns(
-        pl.col("species").replace(
-            {"Fictala rubra": "Fictala viridis", "Fictastra rubra": "Fictastra viridis"}
-        )
+def red_forms(photos):
+    """Two species have a red form here, which the model takes for their red relatives."""
+    forms = {"Fictala rubra": "Fictala viridis", "Fictastra rubra": "Fictastra viridis"}
+    return photos.with_columns(pl.col("species").replace(forms))
+
+
+def test_calibrating_restores_a_broken_promise_for_other_local_photos(model, fresh, tmp_path):
+    write_specimens(tmp_path / "later", SPECIES, each=6, seed=2)
+    later = red_forms(as_frame(tmp_path / "later"))
+    keyout.calibrate(model, red_forms(fresh), output=tmp_path / "local.keyout")
+    before, after = (
+        keyout.evaluate(own, later)["ranks"] for own in (model, tmp_path / "local.keyout")
     )
-    before = keyout.evaluate(model, local)["ranks"]["species"]
-    keyout.calibrate(model, local, output=tmp_path / "local.keyout")
-    after = keyout.evaluate(tmp_path / "local.keyout", local)["ranks"]
-    assert before["error"] > 0.1
+    assert before["species"]["error"] > 0.1
     assert all((own["error"] or 0) <= 0.05 for own in after.values())
     assert sum(own["answered"] for own in after.values()) > 0.7
+
+
+def test_the_error_that_calibrate_stores_is_not_of_the_photos_that_set_the_thresholds(
+    small_model, tmp_path
+):
+    # One occasion has its labels swapped. Thresholds that have seen it answer nothing, and so look
+    # faultless; those set on the other occasions get all of it wrong.
+    local = tiny.squares(tmp_path, 240, seed=5).with_columns(day=pl.int_range(pl.len()) // 24)
+    swapped = pl.when(pl.col("day") == 0).then(pl.col("genus", "species").shift(-2))
+    local = pl.concat([local.with_columns(swapped).head(24), local.slice(24)])
+    calibrated = keyout.calibrate(small_model, local)
+    in_sample = keyout.evaluate(calibrated, local)["ranks"]["species"]
+    assert (in_sample["error"] or 0) <= 0.05
+    assert calibrated.estimate["ranks"]["species"]["error"] > 0.08
 
 
 def test_deeper_labels_than_the_model_has_are_passed_over(labelled, fresh):

@@ -74,7 +74,7 @@ def test_the_tables_train_as_they_are_and_keep_videos_and_copies_together(
 def test_a_split_column_is_honoured_and_a_leak_across_it_is_left_out(squares, quick):
     table = squares.with_columns(Split=pl.Series(["train"] * 102 + ["Val"] * 24 + ["test"] * 24))
     model = keyout.train(pl.concat([table, table[:1].with_columns(Split=pl.lit("test"))]), **quick)
-    assert len(model.parts.photos) == 102
+    assert len(model.bundle.photos) == 102
     assert model.estimate["ranks"]["species"]["tested"] == model.estimate["test"]["photos"] == 24
     assert any("Left out 1 validation or test" in line for line in model.estimate["warnings"])
     assert not any(".png" in line or ".jpg" in line for line in model.estimate["warnings"])

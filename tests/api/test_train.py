@@ -95,15 +95,15 @@ def test_unreadable_photos_are_skipped_and_counted(labelled, tmp_path):
 def test_backbones_can_be_joined(labelled, fresh):
     backbones = ["facebook/dinov2-small", "timm/resnet18.a1_in1k"]
     model = keyout.train(two_families(labelled).gather_every(6), backbone=backbones)
-    assert [encoder.spec.backbone for encoder in model.parts.encoders] == backbones
+    assert [encoder.spec.backbone for encoder in model.bundle.encoders] == backbones
     assert keyout.evaluate(model, two_families(fresh).gather_every(6))["accuracy"]["label"] > 0.9
 
 
 def test_a_config_file_sets_what_the_call_leaves_open(labelled, tmp_path):
     (tmp_path / "c.toml").write_text('max-error = 0.2\nnovelty = "energy"\nhead = "svm"\n')
     model = keyout.train(labelled, config=tmp_path / "c.toml", head="knn")
-    (question,) = model.parts.manifest.questions
-    assert (question.promise.max_error, question.novelty, question.head) == (0.2, "energy", "knn")
+    (task,) = model.bundle.tasks
+    assert (task.promise.max_error, task.novelty, task.head) == (0.2, "energy", "knn")
 
 
 @pytest.mark.parametrize(

@@ -10,25 +10,24 @@ from keyout.calibration.posterior import SIGNALS
 from keyout.calibration.promise import Promise, fit_thresholds, similarity_floor
 from keyout.inputs.splits.folds import plain_folds
 from keyout.options import MethodOptions
-from keyout.tasks.classification.training import train_question
-from tests.embeddings import World, answer
+from tests.embeddings import World, answer, train_taxon
 
 
 def draw(seed, species=40, each=8, frames=1, noise=0.75):
     world = World(species + species // 2, np.random.default_rng(seed), noise=noise)
     training_set, target = world.training_set(np.arange(species).repeat(each), frames)
-    return world, train_question(training_set, target)
+    return world, train_taxon(training_set, target)
 
 
 def outcomes(world, trained, promise=None, frames=1, unseen=None):
     """Answers given [ranks], wrong answers [ranks], and the share of known ones named."""
-    taxonomy, promise = trained.question.taxonomy, promise or trained.question.promise
+    taxonomy, promise = trained.task.taxonomy, promise or trained.task.promise
     parameters = fit_thresholds(
         taxonomy,
-        trained.tried.out_of_fold,
+        trained.task.out_of_fold,
         promise,
-        trained.parameters.floor[0],
-        trained.parameters.platt,
+        trained.task.parameters.floor[0],
+        trained.task.parameters.platt,
     )
     known, rng = taxonomy.species.sum(), world.rng
     novel = rng.random(1000) < (promise.unseen if unseen is None else unseen)
@@ -75,7 +74,7 @@ def vague_draw(seed, photographed):
     world = World(90, np.random.default_rng(seed), noise=0.75)
     species = np.append(np.arange(60).repeat(3), np.arange(photographed).repeat(5))
     training_set, target = world.training_set(species, vague=range(180, len(species)))
-    return world, train_question(training_set, target)
+    return world, train_taxon(training_set, target)
 
 
 @pytest.mark.parametrize("photographed", [60, 70])
@@ -105,10 +104,10 @@ def test_a_few_genera_keep_the_promise_when_the_unseen_species_are_of_other_gene
         genera = np.array([genus for _, genus, _ in world.lineages])
         names, sizes = np.unique(genera, return_counts=True)
         own = np.isin(genera, names[sizes >= 3][:6])
-        trained = train_question(*world.training_set(np.flatnonzero(own).repeat(8)))
+        trained = train_taxon(*world.training_set(np.flatnonzero(own).repeat(8)))
         species = world.rng.choice(90, 500, p=np.where(own, 0.9 / own.sum(), 0.1 / (~own).sum()))
         prediction = answer(trained, world.photos(species))
-        truth = trained.question.taxonomy.match([world.lineages[s] for s in species])
+        truth = trained.task.taxonomy.match([world.lineages[s] for s in species])
         answered = prediction.depth[:, None] == np.arange(3)
         given += answered.sum(axis=0)
         wrong += (answered & (prediction.best != truth)).sum(axis=0)
@@ -138,7 +137,7 @@ def test_the_check_fails_if_folds_split_an_observation():
         training_set, target = world.training_set(np.arange(25).repeat(4), frames=4)
         apart = training_set.grouping.copies
         grouping = replace(training_set.grouping, specimens=apart, groups=apart)
-        return world, train_question(
+        return world, train_taxon(
             replace(training_set, observations=apart, grouping=grouping), target
         )
 
@@ -155,7 +154,7 @@ def test_confidence_and_known_p_mean_what_they_say(draws):
     for world, trained in draws:
         species = np.append(world.rng.integers(40, size=450), world.rng.integers(40, 60, 50))
         prediction = answer(trained, world.photos(species))
-        truth = trained.question.taxonomy.match([world.lineages[s] for s in species])
+        truth = trained.task.taxonomy.match([world.lineages[s] for s in species])
         stated.append(np.column_stack([prediction.confidence, prediction.known_p]))
         true.append(np.column_stack([prediction.best == truth, species < 40]))
     for p, hits in zip(np.concatenate(stated).T, np.concatenate(true).T, strict=True):
@@ -172,12 +171,12 @@ def test_a_rare_class_keeps_the_promise_on_its_own():
     said = wrong = 0
     for seed in range(20):
         world = World(2, np.random.default_rng(seed), width=16, noise=0.55)
-        trained = train_question(
+        trained = train_taxon(
             *world.training_set(np.repeat([0, 1], [950, 50]), method=MethodOptions(folds=5))
         )
         species = np.repeat([0, 1], [1900, 100])
         prediction = answer(trained, world.photos(species))
-        rare = trained.question.taxonomy.tips.index(world.lineages[1])
+        rare = trained.task.taxonomy.tips.index(world.lineages[1])
         named = (prediction.depth == 2) & (prediction.best[:, 2] == rare)
         said, wrong = said + named.sum(), wrong + (named & (species == 0)).sum()
     assert said > 0.4 * 20 * 100
@@ -186,9 +185,9 @@ def test_a_rare_class_keeps_the_promise_on_its_own():
 
 def test_a_fixed_threshold_is_held_against_the_softmax(draws):
     world, trained = draws[0]
-    promise, parameters = Promise(0.05, 0.1, threshold=0.65), trained.parameters
+    promise, parameters = Promise(0.05, 0.1, threshold=0.65), trained.task.parameters
     parameters = fit_thresholds(
-        trained.question.taxonomy, trained.tried.out_of_fold, promise, -1, parameters.platt
+        trained.task.taxonomy, trained.task.out_of_fold, promise, -1, parameters.platt
     )
     prediction = answer(trained, world.photos(np.arange(60)), parameters=parameters)
     assert np.array_equal(prediction.depth == 2, prediction.probabilities.max(axis=1) >= 0.65)
@@ -202,3 +201,16 @@ def test_junk_among_the_training_photos_does_not_lower_the_bar_for_unrelated_one
     genuine = np.linspace(0.8, 0.88, 200)
     assert similarity_floor(genuine) == 0.8
     assert 0.55 < similarity_floor(np.append(genuine, [0.2, 0.3])) < 0.8
+
+
+def test_held_out_observations_are_split_between_species_as_identify_splits_them():
+    world = World(30, np.random.default_rng(0), noise=0.4)
+    training_set, target = world.training_set(np.arange(20).repeat(8), frames=5)
+    # In every tenth observation a second animal fills the last two frames.
+    visited = np.arange(0, 800, 50)
+    for frame in (3, 4):
+        training_set.vectors[visited + frame] = world.photos((visited // 40 + 7) % 20)
+    fitted = train_taxon(training_set, target)
+    answers = fitted.held_out_answers(fitted.task.promise)
+    mixed = np.isin(answers.row, visited) & answers.fair[:, -1]
+    assert np.mean((answers.depth[mixed] == 2) & answers.right[mixed, -1]) > 0.8

@@ -9,6 +9,7 @@ import psutil
 
 import keyout
 from keyout.encoders import cluster
+from keyout.model.file import model_hash
 from tests.cluster import start
 
 model, photos, table, backbone = sys.argv[1:]
@@ -35,5 +36,5 @@ cluster._run = run
 start()
 for _ in range(2):
     answers = keyout.identify(model, photos, ray="auto").select("answer", "known_p").rows()
-trained = keyout.train(table, backbone=backbone, folds=3, ray="auto").parts.key
+trained = model_hash(keyout.train(table, backbone=backbone, folds=3, ray="auto").bundle)
 print(json.dumps({"answers": answers, "killed": len(killed), "sent": sent, "model": trained}))

@@ -61,7 +61,7 @@ def counted(model, tmp_path, monkeypatch):
 
     def run(sources):
         calls.clear()
-        found = Embeddings.of(embed(model.parts.encoders, sources), len(sources), 1536)
+        found = Embeddings.of(embed(model.bundle.encoders, sources), len(sources), 1536)
         return found.vectors, len(calls)
 
     return run
@@ -139,7 +139,7 @@ def test_shrunken_copies_are_grouped_with_their_originals_and_nothing_else_is(mo
         stream = io.BytesIO()
         Image.open(path).resize((200, 200)).save(stream, "JPEG", quality=80)
         sources.append(stream.getvalue())
-    photos = Embeddings.of(embed(model.parts.encoders, sources), len(sources), 1536)
+    photos = Embeddings.of(embed(model.bundle.encoders, sources), len(sources), 1536)
     copies = find_copies(unit(photos.vectors), photos.sketches)
     assert copies.tolist() == [*range(len(labelled)), *range(0, len(labelled), 30)]
 

@@ -12,6 +12,7 @@ import keyout
 from keyout.arrays import unit
 from keyout.encoders import gpu
 from keyout.media.drawings import probe_photos
+from keyout.model.file import model_hash
 from tests import cluster, tiny
 
 DEVICES = [
@@ -23,7 +24,7 @@ DEVICES = [
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_pytorch_engine_batches_threads_and_agrees_with_the_graph(model, device):
-    (encoder,) = model.parts.encoders
+    (encoder,) = model.bundle.encoders
     other, photos = gpu.on_device(encoder, device), probe_photos(encoder.spec.size)
     with ThreadPoolExecutor(len(photos)) as pool:
         found = np.array(list(pool.map(other, photos)), np.float32)
@@ -51,4 +52,4 @@ def test_a_ray_cluster_gives_the_same_answers_and_model_though_a_worker_is_kille
     expected = keyout.identify(small_model, photos)
     assert found["answers"] == [list(row) for row in expected.select("answer", "known_p").rows()]
     assert (found["killed"], found["sent"]) == (1, [600, 0, len(squares)])
-    assert found["model"] == keyout.train(table, **quick).parts.key
+    assert found["model"] == model_hash(keyout.train(table, **quick).bundle)

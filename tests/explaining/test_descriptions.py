@@ -251,4 +251,4 @@ def test_open_clip_s_files_load_with_both_sides(squares, tmp_path):
 def test_photos_of_one_species_get_that_species_descriptions_alone(prompts, clip, squares):
     table = farmed(squares).filter(species="Rubra")
     model = keyout.train(table, traits="origin", prompts=prompts, backbone=clip, folds=2)
-    assert {own.species for own in model.parts.manifest.wording.descriptions} == {"Rubra"}
+    assert {own.species for own in model.bundle.prompts.descriptions} == {"Rubra"}

@@ -85,7 +85,7 @@ def test_a_network_from_scratch_learns_and_is_an_ordinary_model(
     assert len(unseen := set(squares["species"][rows[~known]])) == 2
     assert not unseen & set(squares["species"][used])
 
-    (encoder,) = model.parts.encoders
+    (encoder,) = model.bundle.encoders
     pixels = np.full((1, 32, 32, 3), 90, np.uint8)
     again = rebuild(encoder)(torch.from_numpy(pixels)).detach().numpy()
     np.testing.assert_allclose(again, encoder.session({"pixels": pixels})["embedding"], atol=1e-4)
@@ -165,7 +165,7 @@ def test_the_frozen_backbone_is_kept_unless_tuning_beats_it(squares, quick):
         "species",
         "traits",
     ]
-    assert not model.parts.manifest.encoders[0].tuned
+    assert not model.bundle.encoders[0].spec.tuned
     assert model.estimate["ranks"]["species"]["tested"] == len(squares)
 
 
@@ -191,7 +191,7 @@ def test_two_processes_train_the_network_that_one_does(tuned, squares, quick, tm
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["finetune"]["kept"]
     assert same_weights(
-        keyout.load(tmp_path / "model.keyout").parts.encoders[0].weights, alone.weights
+        keyout.load(tmp_path / "model.keyout").bundle.encoders[0].weights, alone.weights
     )
 
 

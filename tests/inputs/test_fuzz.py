@@ -14,11 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keyout
-from keyout.files import Writer, is_model
+from keyout.api.model import Model
 from keyout.inputs.labels.reading import read_labelled
 from keyout.inputs.labels.targets import read_labels
 from keyout.media.photos import Photo, within
-from keyout.model.file import read_parts, write_parts
+from keyout.model.file import model_hash, read_model
 from keyout.options import InputOptions, TrainOptions
 from tests import formats
 
@@ -147,13 +147,11 @@ def test_whatever_a_model_holds_survives_its_file(
 ):
     from dataclasses import replace
 
-    parts, path = read_parts(small_model), tmp_path_factory.getbasetemp() / "round-trip.keyout"
-    parameters = replace(parts.parameters[0], thresholds=np.array(thresholds, np.float32))
-    manifest = replace(parts.manifest, details={"common_name": names}, crops=crops)
-    write_parts(
-        changed := replace(parts, manifest=manifest, parameters=(parameters,)),
-        Writer("train", overwrite=True).claim(path, is_model),
-    )
-    again = read_parts(path)
-    assert (again.manifest, again.key) == (manifest, changed.key)
-    assert again.parameters[0].thresholds.tolist() == thresholds
+    model, path = read_model(small_model), tmp_path_factory.getbasetemp() / "round-trip.keyout"
+    parameters = replace(model.taxon.parameters, thresholds=np.array(thresholds, np.float32))
+    taxon = replace(model.taxon, details={"common_name": names}, parameters=parameters)
+    Model(changed := replace(model, tasks=(taxon,), crops=crops)).save(path)
+    again = read_model(path)
+    assert (again.taxon.details, again.crops) == (taxon.details, crops)
+    assert model_hash(again) == model_hash(changed)
+    assert again.taxon.parameters.thresholds.tolist() == thresholds

@@ -136,6 +136,6 @@ def test_it_trains_once_photos_are_put_at_its_paths(real_data, name, quick, tmp_
         square(SPECIES[row % 6], rng).save(home, "PNG")
     model = keyout.train(path, traits="sex" if "gbif" in name else None, **quick)
     assert model.estimate["photos"] >= len(chosen) * 0.98
-    details = model.parts.manifest.details
+    details = model.bundle.taxon.details
     if name == "inaturalist-export.csv":
         assert details["common_name"]["Calopteryx maculata"] == "Ebony Jewelwing"

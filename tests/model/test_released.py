@@ -12,7 +12,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import keyout
-from keyout.model.bundle import FORMAT
+from keyout.model.file import model_hash
+from keyout.model.migrations import FORMAT
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -44,3 +45,19 @@ def test_a_released_file_answers_as_it_did_and_can_still_be_adjusted(format):
     assert_frame_equal(found, expected, rel_tol=0.01, abs_tol=0.01)
     assert model.identify(photos, max_error=0.001)["answer"].to_list() == ["unknown"] * 12
     assert keyout.calibrate(model, cases(90, seed=2)).estimate["accuracy"]["species"] > 0.9
+
+
+def test_a_released_file_keeps_the_hash_that_its_records_were_printed_with():
+    assert (
+        model_hash(keyout.load(RELEASED / "format-2.keyout").bundle) == "9ab34e3b505a28feacdb6ce2"
+    )
+
+
+@pytest.mark.parametrize("format", range(1, FORMAT))
+def test_an_older_file_saves_in_the_present_format_and_answers_the_same(format, tmp_path):
+    model, photos = keyout.load(RELEASED / f"format-{format}.keyout"), cases(12, seed=1)
+    model.save(tmp_path / "again.keyout")
+    again = keyout.load(tmp_path / "again.keyout")
+    assert again.estimate == model.estimate
+    for options in ({}, {"max_error": 0.2, "unseen": 0.3}):
+        assert_frame_equal(again.identify(photos, **options), model.identify(photos, **options))

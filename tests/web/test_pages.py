@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import keyout
 from keyout.files import Writer
 from keyout.inputs.labels.reading import read_labelled
+from keyout.model.file import model_hash
 from keyout.options import InputOptions, PredictOptions
 from keyout.web.queue import make_queue
 from keyout.web.review import Review
@@ -41,7 +42,7 @@ def test_from_upload_to_answer_map_and_record_by_keyboard(
         "K-17",
         "<img src=x>.png",
         hashlib.sha256(odd.read_bytes()).hexdigest(),
-        keyout.load(small_model).parts.key,
+        model_hash(keyout.load(small_model).bundle),
         "threshold",
     ):
         assert fact in printed

@@ -8,14 +8,13 @@ from typing import Any
 
 from keyout.api.load import load
 from keyout.api.model import Model
-from keyout.assess.summary import summarise
-from keyout.comparing import models as changes
+from keyout.comparing.models import changes, ensemble_figures
 from keyout.errors import KeyoutError
 from keyout.files import StrPath, Writer
 from keyout.inputs.labels.reading import read_labelled
 from keyout.inputs.readers import Inputs, flatten
 from keyout.options import DeviceOptions, InputOptions, PredictOptions, take_all
-from keyout.pipeline.evaluation import judge
+from keyout.pipeline.evaluation import evaluate_dataset, summarise
 
 
 def evaluate(
@@ -38,7 +37,7 @@ def evaluate(
         by: A column. The key `by` then holds the figures for each of its values.
         ensemble: Take the models as one, each answering for its own deepest rank.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.InputOptions`, `options.PredictOptions` and `options.DeviceOptions`.
+        **options: Any option of `keyout evaluate`.
 
     Returns:
         The object that `evaluate --json` prints. Its key `accuracy` maps each rank and categorical
@@ -55,31 +54,28 @@ def evaluate(
         "evaluate", [*paths, predict_options.checklist, *input_options.files, *inputs], overwrite
     )
     page = writer.claim(output) if output else None
-    results, judgements, deepest = {}, {}, {}
+    results, evaluations, deepest = {}, {}, {}
     read = cache(partial(read_labelled, inputs))
     for number, path in enumerate(paths, start=1):
-        loaded = load(path).on(device_options)
+        predictor = load(path).predictor(predict_options, device_options)
         name = f"model {number}" if isinstance(path, Model) else str(path)
-        dataset = read(loaded.reading(input_options))
+        dataset = read(predictor.input_options(input_options))
         if by:
             dataset.column(by, "by")
-        parameters = loaded.engine.parameters(predict_options)
-        judgements[name] = judged = judge(
-            loaded, dataset, predict_options, input_options.dates, parameters
-        )
-        findings, results[name] = summarise(loaded, judged, predict_options, parameters, by)
-        if questions := loaded.parts.manifest.questions:
-            deepest[name] = questions[0].taxonomy.ranks[-1]
+        evaluations[name] = evaluate_dataset(predictor, dataset, input_options.dates)
+        results[name] = summarise(predictor, evaluations[name], by)
+        for task in predictor.classifications[:1]:
+            deepest[name] = task.names[-1]
         if page:
             from keyout.report.evaluation import write_evaluation_report
 
-            write_evaluation_report(judged, findings, results[name], page)
+            write_evaluation_report(evaluations[name], results[name], page)
     if ensemble:
-        return changes.ensemble(results, deepest) | {"models": results}
+        return ensemble_figures(results, deepest) | {"models": results}
     if not isinstance(model, list) and not models_in(model):
         return results[name]
     steps = [
-        {"before": old, "after": new} | changes.changes(judgements[old], judgements[new])
+        {"before": old, "after": new} | changes(evaluations[old], evaluations[new])
         for old, new in pairwise(deepest)
         if deepest[old] == deepest[new]
     ]

@@ -15,6 +15,7 @@ from keyout.explaining.photo import Explainer
 from keyout.files import Output, StrPath, Writer
 from keyout.inputs.readers import Inputs, flatten, is_photo, read
 from keyout.options import ExplainOptions, InputOptions, PredictOptions, take_all
+from keyout.pipeline.predictor import Predictor
 from keyout.progress import track
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def explain(
         output: The HTML page. The maps also go beside it as PNGs, in a folder named after it.
         data: The training photos, to show the nearest of them.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.InputOptions`, `options.PredictOptions` and `options.ExplainOptions`.
+        **options: Any option of `keyout explain`.
 
     Returns:
         An `Explanation` for each photo, with its maps as arrays; or the set's `Overview`.
@@ -48,17 +49,17 @@ def explain(
     input_options, predict_options, explaining = take_all(
         options, InputOptions, PredictOptions, ExplainOptions
     )
-    loaded, inputs = load(model), flatten(inputs)
+    predictor, inputs = load(model).predictor(predict_options), flatten(inputs)
     read_too = [model, predict_options.checklist, *input_options.files, *flatten(data)]
     page = Writer("explain", [*inputs, *read_too], overwrite).claim(output) if output else None
-    explainer = Explainer(loaded, predict_options, explaining, input_options.dates)
-    input_options = loaded.reading(input_options)
+    explainer = Explainer(predictor, explaining, input_options.dates)
+    input_options = predictor.input_options(input_options)
     if not (explaining.each or all(map(is_photo, inputs))):
         if explaining != ExplainOptions() or data is not None:
             raise KeyoutError(
                 "These options are for single photos. Name the photos, or add --each."
             )
-        return _explain_set(loaded, inputs, input_options, page)
+        return _explain_set(predictor, inputs, input_options, page)
     dataset = read(inputs, input_options)
     if len(dataset) > _MOST:
         raise KeyoutError(f"That is {len(dataset):,} photos, and a page holds {_MOST}. Give fewer.")
@@ -66,7 +67,7 @@ def explain(
     rows = track(np.arange(len(alone))[:, None], "Explaining", len(alone))
     explanations = [explainer(alone.take(row)) for row in rows]
     if flatten(data):
-        encoders, device_options = loaded.parts.encoders, loaded.engine.device_options
+        encoders, device_options = predictor.model.encoders, predictor.device
         known = read(data, replace(input_options, where=()))
         library = TrainingPhotos(known, embed_all(encoders, known.sources, device_options).vectors)
         vectors = embed_all(encoders, alone.sources, device_options).vectors
@@ -75,23 +76,18 @@ def explain(
     if page:
         from keyout.report.explanation import write_explanations
 
-        write_explanations(
-            explanations,
-            loaded.parts.manifest,
-            loaded.caveats(predict_options, loaded.engine.parameters(predict_options)),
-            page,
-        )
+        write_explanations(explanations, predictor.model, predictor.caveats(alone), page)
     return explanations
 
 
 def _explain_set(
-    model: Model, inputs: Inputs, input_options: InputOptions, page: Output | None
+    predictor: Predictor, inputs: Inputs, input_options: InputOptions, page: Output | None
 ) -> "Overview":
     from keyout.explaining.overview import overview
     from keyout.inputs.labels.reading import read_labelled
     from keyout.report.overview import write_overview
 
-    found = overview(model, read_labelled(inputs, input_options))
+    found = overview(predictor, read_labelled(inputs, input_options))
     if page:
         write_overview(found, page)
     return found

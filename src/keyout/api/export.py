@@ -25,13 +25,14 @@ def export(
         model: A model, or the path of its file.
         output: The folder: a new or empty one, or an earlier export.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.ExportOptions`, and of `options.PredictOptions` to build in.
+        **options: Any option of `keyout export`.
 
     Returns:
         The `folder`, the bytes of each of its `files`, and the number of photos `checked`.
     """
     exporting, predict_options = take_all(options, ExportOptions, PredictOptions)
-    loaded, folder, web = load(model), Path(output), exporting.format == "web"
+    predictor = load(model).predictor(predict_options)
+    folder, web = Path(output), exporting.format == "web"
     writer = Writer("export", [model, predict_options.checklist, exporting.runtime], overwrite)
     writer.claim(folder / bundle.SETTINGS)
     earlier = [path for path in folder.iterdir() if not is_clutter(path.name)]
@@ -39,15 +40,15 @@ def export(
         raise KeyoutError(
             f"{folder} holds other files. Export to a new folder, or add --overwrite."
         )
-    graphs = bundle.graph_files(loaded, predict_options)
-    files = graphs | bundle.card_file(loaded, predict_options, web)
+    graphs = bundle.graph_files(predictor)
+    files = graphs | bundle.card_file(predictor, web)
     files |= bundle.page_files(graphs, exporting.runtime) if web else bundle.script_file()
     claimed = {name: writer.claim(folder / name) for name in files}
     with writing(folder), drafting(folder) as draft:
         draft.mkdir()
         for name, content in files.items():
             (draft / name).write_bytes(content)
-        checked = check_export(draft, loaded, predict_options)
+        checked = check_export(draft, predictor)
         for name in sorted(files, key=lambda own: own != _FIRST):
             claimed[name].take(draft / name)
     writer.remove_own(path for path in earlier if path.name not in files)

@@ -31,7 +31,7 @@ def fetch(
         output: The folder for the photos. By default it lies beside the table, where every command
             that is given the table finds it. The folder can itself be given to any command.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.InputOptions` and `options.FetchOptions`.
+        **options: Any option of `keyout fetch`.
 
     Returns:
         One row a photo, with the input's columns, its `link` and any `problem`.

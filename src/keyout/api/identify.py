@@ -7,13 +7,14 @@ from typing import Any
 import polars as pl
 
 from keyout.api.load import load
-from keyout.api.model import Identified, Model
+from keyout.api.model import Model
 from keyout.files import StrPath, Writer
 from keyout.inputs.readers import Inputs, flatten, read
 from keyout.options import DeviceOptions, InputOptions, OutputOptions, PredictOptions, take_all
 from keyout.outputs.answers import deliver, output_format
 from keyout.outputs.sorting import check_sorting
-from keyout.outputs.standards import standardised
+from keyout.outputs.standards import check_input
+from keyout.pipeline.identification import Identifications, identify_dataset
 
 
 def identify(
@@ -32,7 +33,7 @@ def identify(
         output: A `.csv`, `.tsv`, `.parquet`, `.jsonl` or `.json` file to write the answers to as
             well. With one, a run that was stopped carries on.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.InputOptions`, `PredictOptions`, `OutputOptions` and `DeviceOptions`.
+        **options: Any option of `keyout identify`.
     """
     with identifying(model, inputs, output, overwrite, options) as identified:
         return identified.answers
@@ -45,25 +46,25 @@ def identifying(
     output: StrPath | None,
     overwrite: bool,
     options: dict[str, Any],
-) -> Iterator[Identified]:
+) -> Iterator[Identifications]:
     """`identify`, with its counts and warnings, and with the answers left on disk meanwhile."""
     input_options, predict_options, output_options, device_options = take_all(
         options, InputOptions, PredictOptions, OutputOptions, DeviceOptions
     )
-    inputs, loaded = flatten(inputs), load(model).on(device_options)
-    manifest = loaded.parts.manifest
-    output_format(output, output_options, manifest)
+    inputs, predictor = flatten(inputs), load(model).predictor(predict_options, device_options)
+    output_format(output, output_options, predictor.model)
     writer = Writer(
         "identify", [model, predict_options.checklist, *input_options.files, *inputs], overwrite
     )
     file = writer.claim(output) if output else None
     if output_options.sort_into:
         check_sorting(output_options.sort_into, inputs)
-    dataset = read(inputs, loaded.reading(input_options))
-    if output_options.format == "dwc":
-        dataset = standardised(dataset, input_options.dates)
-    identified = loaded.run(dataset, input_options, predict_options, output_options.keep, output)
-    deliver(identified.pieces, identified.dataset, manifest, output_options, file)
+    dataset = read(inputs, predictor.input_options(input_options))
+    check_input(output_options.format, dataset, input_options.dates)
+    identified = identify_dataset(
+        predictor, dataset, input_options.dates, output_options.keep, output
+    )
+    deliver(identified, predictor.model, output_options, file, input_options.dates)
     yield identified
-    if identified.journal:
-        identified.journal.discard()
+    if identified.log:
+        identified.log.discard()

@@ -2,9 +2,9 @@
 
 from keyout.api.model import Model
 from keyout.files import StrPath
-from keyout.model.file import read_parts
+from keyout.model.file import read_model
 
 
 def load(path: StrPath | Model) -> Model:
     """Open a model file. That needs neither a network nor PyTorch."""
-    return path if isinstance(path, Model) else Model(read_parts(path))
+    return path if isinstance(path, Model) else Model(read_model(path))

@@ -41,12 +41,13 @@ def serve(
         review: Photos, or a table of answers or of an audit, to go through at `/review`.
         output: The table for the review's decisions; by default `reviewed.csv`.
         overwrite: Replace an `output` that is no review's table. One that is, is added to.
-        **options: Any field of `options.ServeOptions`, `options.InputOptions` and `options.PredictOptions`.
+        **options: Any option of `keyout serve`.
     """
     serving, input_options, predict_options = take_all(
         options, ServeOptions, InputOptions, PredictOptions
     )
-    loaded, inputs, table = load(model), flatten(review), Path(output or "reviewed.csv")
+    predictor = load(model).predictor(predict_options)
+    inputs, table = flatten(review), Path(output or "reviewed.csv")
     token = serving.token or os.environ.get("KEYOUT_TOKEN")
     if not token and not is_loopback(serving.host):
         token = secrets.token_urlsafe(16)
@@ -57,8 +58,8 @@ def serve(
                 raise KeyoutError(f"The decisions go to a CSV file. End {table} in .csv.")
             read_too = [model, predict_options.checklist, *input_options.files]
             file = Writer("serve", [*inputs, *read_too], overwrite).claim(table, is_review)
-            under_review = Review(make_queue(loaded, inputs, input_options, predict_options), file)
-        service = Service(loaded, predict_options)
+            under_review = Review(make_queue(predictor, inputs, input_options), file)
+        service = Service(predictor)
         # A first answer loads the graphs, and shows any fault in the options now.
         region = {predict_options.region: ""} if predict_options.region else {}
         service.identify([Upload("", "", lambda: encoded(probe_photos(64)[0]))], region)

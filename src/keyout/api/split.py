@@ -48,7 +48,7 @@ def split(
             themselves need not be there, but near-duplicates are kept together only if they are.
         output: The folder for the tables and `label_mappings.json`.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.InputOptions` and `options.SplitOptions`.
+        **options: Any option of `keyout split`.
 
     Returns:
         The tables `train`, `validation`, `test` and `dropped`, the last with a `reason`.

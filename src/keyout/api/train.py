@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from keyout.api.model import Model
-from keyout.assess.summary import summarise
 from keyout.errors import KeyoutError
 from keyout.files import Output, StrPath, Writer, is_model
 from keyout.inputs.labels.reading import read_labelled
 from keyout.inputs.readers import Inputs, flatten
-from keyout.model.file import write_parts
-from keyout.options import PredictOptions, with_config
-from keyout.pipeline.evaluation import judge
+from keyout.model.file import write_model
+from keyout.options import with_config
+from keyout.pipeline.evaluation import evaluate_dataset, summarise
+from keyout.pipeline.predictor import Predictor
 from keyout.pipeline.preparation import TrainingInput, TrainSettings, prepare
 from keyout.pipeline.training import TrainingResult, fit
-from keyout.pipeline.zero_shot import prepare_without_photos
+from keyout.pipeline.without_photos import prepare_without_photos
 from keyout.runtime import is_follower
 
 
@@ -24,14 +24,14 @@ class TrainedModel(Model):
     """A model fresh from training, which can still write its report."""
 
     def __init__(
-        self, training_input: TrainingInput, fitted: TrainingResult, inputs: Sequence[object]
+        self, training_input: TrainingInput, result: TrainingResult, inputs: Sequence[object]
     ) -> None:
-        super().__init__(fitted.parts)
-        self._prepared, self._fitted, self._inputs = training_input, fitted, inputs
+        super().__init__(result.model)
+        self._input, self._result, self._inputs = training_input, result, inputs
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """As `Model.save`, but never in place of a file that it was trained from."""
-        write_parts(self.parts, Writer("train", self._inputs, overwrite).claim(path, is_model))
+        write_model(self.bundle, Writer("train", self._inputs, overwrite).claim(path, is_model))
 
     def write_report(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the report as one HTML file. Unlike the model, it holds some of the photos.
@@ -45,7 +45,7 @@ class TrainedModel(Model):
     def _write_report(self, page: Output) -> None:
         from keyout.report.training import write_training_report
 
-        write_training_report(self._prepared, self._fitted, page)
+        write_training_report(self._input, self._result, page)
 
 
 def train(
@@ -58,7 +58,7 @@ def train(
             there may be none.
         output: Where to save the model. Its report goes beside it, ending in `.html`.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any field of `options.InputOptions`, `TrainOptions`, `MethodOptions`, `FinetuneOptions` and `DeviceOptions`; and
+        **options: Any option of `keyout train`, or key of its config file; and
             `validation`, labelled photos to set the promise on and never learn from.
     """
     given = with_config(options)
@@ -80,18 +80,15 @@ def train(
         from keyout.pipeline.finetuning import fine_tune
 
         training_input, figures["finetune"] = fine_tune(training_input, settings)
-    fitted = fit(training_input)
+    result = fit(training_input)
     if training_input.test:
-        model, predict_options = Model(fitted.parts).on(settings.device_options), PredictOptions()
-        parameters = list(fitted.parts.parameters)
-        judged = judge(
-            model, training_input.test, predict_options, settings.input_options.dates, parameters
-        )
-        figures["test"] = summarise(model, judged, predict_options, parameters)[1]
-    parts = fitted.parts.with_estimate(fitted.parts.manifest.estimate | figures)
-    trained = TrainedModel(training_input, replace(fitted, parts=parts), writer.inputs)
+        predictor = Predictor(result.model, device=settings.device_options)
+        tested = evaluate_dataset(predictor, training_input.test, settings.input_options.dates)
+        figures["test"] = summarise(predictor, tested)
+    model = replace(result.model, estimate=result.model.estimate | figures)
+    trained = TrainedModel(training_input, replace(result, model=model), writer.inputs)
     if model_file and page and not (training.finetune and is_follower()):
-        write_parts(parts, model_file)
+        write_model(model, model_file)
         trained._write_report(page)
     return trained
 

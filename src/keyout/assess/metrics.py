@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import stdtrit
 
 from keyout.arrays import Bools, Floats, Ints, pick, run_sums
 from keyout.calibration.posterior import Posterior
@@ -66,6 +65,8 @@ def surely_positive(differences: Floats, groups: Ints) -> bool:
 
 def _standard_error(values: Floats, groups: Ints) -> tuple[float, float]:
     """Of a mean of values that are alike within groups, with the multiple that spans 95%."""
+    from scipy.special import stdtrit  # slow to import, and identifying measures nothing
+
     sums = np.bincount(np.unique(groups, return_inverse=True)[1], values - values.mean())
     freedom = max(len(sums) - 1, 1)
     error = math.sqrt(sums @ sums * len(sums) / freedom) / len(values)

@@ -15,7 +15,7 @@ from keyout.inputs.labels.targets import Target
 from keyout.inputs.taxa.lineages import deepest
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.pipeline.preparation import TrainingInput
-from keyout.pipeline.traits import train_flags
+from keyout.tasks.flag import Flags
 
 _CONTRADICTED = 0.1
 _CONSTANT, _FEWEST_FELLOWS = 0.95, 8
@@ -53,10 +53,11 @@ def doubtful_flags(training_input: TrainingInput) -> Iterator[Finding]:
     traits = training_input.labels.traits
     if not traits.flags:
         return
-    trained = train_flags(training_input.training_set, traits)
-    own = np.where(trained.labels == 1, trained.held_out, 1 - trained.held_out)
-    for row, index in zip(*np.nonzero((own < DOUBTFUL) & ~np.isnan(trained.labels)), strict=True):
-        name, value = trained.flags[index].name, int(trained.labels[row, index])
+    (fitted,) = Flags.fit(training_input.training_set, training_input.labels, list(traits.flags))
+    labels, p = fitted.held_out.truth, fitted.held_out.predicted
+    own = np.where(labels == 1, p, 1 - p)
+    for row, index in zip(*np.nonzero((own < DOUBTFUL) & ~np.isnan(labels)), strict=True):
+        name, value = fitted.task.names[index], int(labels[row, index])
         evidence = f"Held out, {name} is {value} with a probability of {own[row, index]:.1%}."
         proposed = "" if name in traits.tags else str(1 - value)
         yield Finding(
@@ -99,11 +100,11 @@ def odd_for_the_species(training_input: TrainingInput) -> Iterator[Finding]:
 
 def contradicted_descriptions(training_input: TrainingInput) -> Iterator[Finding]:
     """Specimens that look as another class is described: a farmed fish that escaped, say."""
-    described, training_set = training_input.description, training_input.training_set
+    described, training_set = training_input.prompts, training_input.training_set
     if described is None:
         return
-    index, descriptions = described.wording.question, described.wording.descriptions
-    zero_shot, target = described.zero_shot_heads[index], training_input.labels.targets[index]
+    index, descriptions = described.task, described.descriptions
+    zero_shot, target = described.heads[index], training_input.labels.targets[index]
     species, names = described.species_of(training_input.labels), target.taxonomy.names[-1]
     tips = np.where(target.taxonomy.named[-1][target.tips], target.tips, BLANK)
     for fold in training_set.plain_folds(tips, 5):

@@ -1,10 +1,12 @@
 """From scores to an answer: pure functions of arrays, and the fitting of their few numbers.
 
-pooling     several photos -> one observation
-prior       context -> a factor on each taxon's probability
-reading     scores -> probabilities, the best lineage, and signs of novelty
-confidence  those signs -> the odds that each rank is right
-answer      odds and thresholds -> the rank to answer at
-trials      how held-out photos turned out
-promise     those trials -> thresholds
+pooling      several photos -> one observation
+prior        context -> a factor on each taxon's probability
+posterior    scores -> probabilities, the best lineage, and signs of novelty
+confidence   those signs -> the odds that each rank is right
+decision     odds and thresholds -> the rank to answer at
+mixed        an observation of several species -> a record for each
+out_of_fold  how held-out photos turned out
+promise      those predictions -> thresholds
+drift        whether new photos are like those
 """

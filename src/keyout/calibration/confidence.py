@@ -43,7 +43,7 @@ class Odds:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Held-out readings, and how they turned out.
+    """Held-out posteriors, and how they turned out.
 
     Attributes:
         p: [n, ranks] and signals: [n, len(SIGNALS)], as in `Posterior`.
@@ -66,7 +66,7 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Confidence:
-    """Logistic models over a reading. Each one's last coefficient is its intercept.
+    """Logistic models over a posterior. Each one's last coefficient is its intercept.
 
     Attributes:
         known: [signals + 1]

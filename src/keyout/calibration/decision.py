@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from keyout.arrays import Array, logit, namespace, sigmoid
-from keyout.calibration.confidence import Odds
+from keyout.calibration.confidence import Confidence, Odds
+from keyout.calibration.posterior import Evidence, Posterior, PosteriorModel
 
 UNKNOWN = -1
 """The depth of an answer at no rank."""
@@ -21,7 +22,7 @@ class DecisionParameters:
         thresholds: [taxa], for all ranks end to end: the least confidence at which each is named.
         floor: [1], the similarity to the training photos under which a photo shows something else.
         unseen: [1], the share of photos expected to show unseen species.
-        platt: [2, ranks], a slope and an offset that adapt `Odds.if_known` to local photos.
+        platt: [2, ranks], the slope and offset of Platt scaling, which adapt `Odds.if_known` to local photos.
         fixed: [1], true to hold the softmax output against the thresholds, not the confidence.
     """
 
@@ -30,6 +31,39 @@ class DecisionParameters:
     unseen: Array
     platt: Array
     fixed: Array
+
+
+@dataclass(frozen=True)
+class Prediction(Posterior, Odds):
+    """A posterior with its odds, and the answer: what the decision graph gives for one task.
+
+    Attributes:
+        confidence: [observations, ranks], the probability that each best guess is right.
+        known_p: [observations], the probability of a species that was trained on.
+        depth: [observations], the rank to answer at, or `UNKNOWN`.
+    """
+
+    confidence: Array
+    known_p: Array
+    depth: Array
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The whole way from a head's scores to an answer."""
+
+    posterior: PosteriorModel
+    confidence: Confidence
+
+    def __call__(self, evidence: Evidence, parameters: DecisionParameters) -> Prediction:
+        posterior = self.posterior(evidence, parameters.floor)
+        odds = self.confidence(posterior.p, posterior.signals)
+        confidence, known_p = confidences(odds, posterior.similarity, parameters)
+        offsets = namespace(known_p).asarray(self.posterior.taxonomy.offsets[:-1])
+        depth = choose_depth(confidence, posterior.p, posterior.best + offsets, parameters)
+        return Prediction(
+            **vars(posterior), **vars(odds), confidence=confidence, known_p=known_p, depth=depth
+        )
 
 
 def confidences(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from keyout.arrays import Floats
-from keyout.calibration.out_of_fold import USUAL, OutOfFold
+from keyout.calibration.out_of_fold import OutOfFold
 from keyout.calibration.promise import Promise
 
 _FEWEST = 10
@@ -17,8 +17,8 @@ _LOW_QUANTILE, _TOO_MANY_LOW = 0.1, 0.3
 def batch_warnings(
     out_of_fold: OutOfFold, promise: Promise, similarity: Floats, odds: Floats
 ) -> list[str]:
-    """Compare a batch's `similarity` [n] and `Odds.known` [n] with those of the held-out trials."""
-    usual = out_of_fold.setting == USUAL
+    """Compare a batch's `similarity` [n] and `Odds.known` [n] with those of the held-out photos."""
+    usual = out_of_fold.usual()
     known, unseen = usual & out_of_fold.known, usual & ~out_of_fold.known
     if len(similarity) < _FEWEST or known.sum() < _FEWEST:
         return []

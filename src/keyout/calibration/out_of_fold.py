@@ -1,6 +1,7 @@
-"""The held-out evidence that a model keeps, from which any promise can be set."""
+"""The out-of-fold predictions that a model keeps, from which any promise can be set."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -8,36 +9,53 @@ from keyout.arrays import Bools, Floats, Ints
 from keyout.calibration.confidence import Odds
 from keyout.calibration.posterior import Posterior
 
-USUAL, LONE_PHOTOS, NO_CONTEXT = range(3)
-"""The settings of trials: as in the training data; each photo alone; with the context missing."""
-USES = 3
-STRANGERS, LOCAL = USES, 2 * USES
-"""Added to the setting of unseen trials for which the promise must also hold on their own: those of
-a whole genus or family, and those of a local sample."""
+
+class Use(IntEnum):
+    """How a model may be used. The promise holds for each use on its own."""
+
+    USUAL = 0
+    """With observations and context as the training photos had them."""
+    LONE_PHOTOS = 1
+    NO_CONTEXT = 2
+
+
+class Origin(IntEnum):
+    """Where a case of an unseen species came from. The promise holds for each on its own."""
+
+    FOLDS = 0
+    """Withheld from one of the usual folds, as every known case was."""
+    STRANGERS = 1
+    """Withheld with its whole genus or family."""
+    LOCAL = 2
+    """Found in the sample that `calibrate` was given."""
 
 
 @dataclass(frozen=True)
-class PredictionGroups:
-    """Where each trial came from: [n] each. `row` is its first photo, `label` its true class."""
+class Cases:
+    """The observations and lone photos that were predicted: [n] each.
+
+    Attributes:
+        row: The first photo of each.
+        group, specimen: As `Grouping` numbers them.
+    """
 
     row: Ints
-    label: Ints
     group: Ints
     specimen: Ints
-    setting: Ints
+    use: Ints
+    origin: Ints
 
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """Labelled photos and observations, each read by a model that had not seen it.
+    """Labelled cases, each predicted by a model that had not seen it.
 
     Attributes:
         truth, best: [n, ranks] taxa; p: [n, ranks]; similarity: [n]; the rest of `Odds`.
         known: [n], false where the model had no photo of the species.
         cluster: [n], equal where errors come together: an occasion or, below zero, an unseen
             species.
-        specimen: [n], equal for trials of one animal.
-        setting: [n], the use of the model that a trial stands for. The promise holds in each.
+        specimen, use, origin: [n], as in `Cases`.
     """
 
     truth: Ints
@@ -50,33 +68,52 @@ class OutOfFold:
     known: Bools
     cluster: Ints
     specimen: Ints
-    setting: Ints
+    use: Ints
+    origin: Ints
 
     @classmethod
     def of(
-        cls, reading: Posterior, odds: Odds, truth: Ints, known: Bools, witnesses: PredictionGroups
+        cls, cases: Cases, posterior: Posterior, odds: Odds, truth: Ints, known: Bools, labels: Ints
     ) -> "OutOfFold":
-        """Trials of these readings. Photos of one unseen species tend to fail together."""
-        species = np.unique(witnesses.label, return_inverse=True)[1]
+        """`labels` [n] tell the unseen species apart, as the photos of one tend to fail together."""
+        species = np.unique(labels, return_inverse=True)[1]
         return cls(
-            truth.astype(np.int32),
-            reading.best.astype(np.int32),
-            reading.p,
-            reading.similarity,
-            odds.known,
-            odds.if_known,
-            odds.if_unseen,
-            known,
-            np.where(known, witnesses.group, -1 - species).astype(np.int32),
-            witnesses.specimen.astype(np.int32),
-            witnesses.setting.astype(np.int8),
+            truth=truth.astype(np.int32),
+            best=posterior.best.astype(np.int32),
+            p=posterior.p,
+            similarity=posterior.similarity,
+            odds_known=odds.known,
+            odds_if_known=odds.if_known,
+            odds_if_unseen=odds.if_unseen,
+            known=known,
+            cluster=np.where(known, cases.group, -1 - species).astype(np.int32),
+            specimen=cases.specimen.astype(np.int32),
+            use=cases.use.astype(np.int8),
+            origin=cases.origin.astype(np.int8),
         )
 
     @property
     def odds(self) -> Odds:
         return Odds(self.odds_known, self.odds_if_known, self.odds_if_unseen)
 
+    @property
+    def specimens(self) -> int:
+        """How many independent specimens of known species were tested."""
+        return len(np.unique(self.specimen[self.known]))
+
+    def usual(self, use: Use = Use.USUAL) -> Bools:
+        """[n]: the cases of one use that came from the usual folds."""
+        return (self.use == use) & (self.origin == Origin.FOLDS)
+
+    def settings(self, among: Bools | slice = slice(None)) -> list[Bools]:
+        """For each use and origin `among` these cases: its unseen cases, and the use's known."""
+        pairs = np.unique(np.column_stack([self.origin, self.use])[among], axis=0)
+        return [
+            (self.use == use) & (self.origin == np.where(self.known, Origin.FOLDS, origin))
+            for origin, use in pairs
+        ]
+
     def weights(self, unseen: float) -> Floats:
-        """[n]: weights under which the unseen trials make up the share `unseen`."""
+        """[n]: weights under which the unseen cases make up the share `unseen`."""
         known, others = self.known.sum(), (~self.known).sum()
         return np.where(self.known, 1.0, unseen / (1 - unseen) * max(known, 1) / max(others, 1))

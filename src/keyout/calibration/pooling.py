@@ -53,6 +53,16 @@ def batches(observations: Ints) -> Iterator[Batch]:
         yield Batch(rows, (np.unique(own)[:, None] == own).astype(np.float32))
 
 
+def singly(count: int) -> Iterator[tuple[slice, Floats]]:
+    """Runs of `count` photos, each with the `members` that make every photo its own observation.
+
+    All at once, those would grow with the square of a long observation.
+    """
+    for start in range(0, count, BATCH):
+        size = min(BATCH, count - start)
+        yield slice(start, start + size), np.eye(size, dtype=np.float32)
+
+
 def shares(members: Array, *preferences: Array) -> Array:
     """[observations, photos]: the weights of a mean over each observation's photos.
 

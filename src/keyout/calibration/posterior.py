@@ -1,6 +1,7 @@
-"""Weigh an observation's evidence, and read off its best lineage and the signs of novelty."""
+"""From an observation's scores and context to probabilities, a lineage and signs of novelty."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -22,7 +23,7 @@ from keyout.arrays import (
     take,
     weights,
 )
-from keyout.calibration.pooling import shares
+from keyout.calibration.pooling import shares, singly
 from keyout.calibration.prior import ColumnPrior
 from keyout.heads.space import NEARNESS
 from keyout.inputs.taxa.taxonomy import Taxonomy
@@ -52,6 +53,16 @@ class Evidence:
     members: Array
     context: Array
     allowed: Array
+
+    def each_photo(self) -> Iterator["Evidence"]:
+        """Every photo as an observation of its own, a few at a time."""
+        owners = self.members.argmax(axis=0)
+        allowed = np.broadcast_to(self.allowed, (len(self.members), self.scores.shape[1]))
+        for photos, alone in singly(len(owners)):
+            own = owners[photos]
+            yield Evidence(
+                self.scores[photos], self.nearness[photos], alone, self.context[own], allowed[own]
+            )
 
 
 @dataclass(frozen=True)
@@ -84,7 +95,7 @@ class Posterior:
 
 @dataclass(frozen=True)
 class PosteriorModel:
-    """Turns evidence into a reading.
+    """Turns evidence into a posterior.
 
     Attributes:
         temperature: The factor that makes log-probabilities of the head's scores.
@@ -102,7 +113,7 @@ class PosteriorModel:
     pooling: str = "scores"
 
     def __call__(self, evidence: Evidence, floor: Array) -> Posterior:
-        """Read `evidence`, passing over frames that are less similar than `floor` to any photo."""
+        """Frames that are less similar than `floor` to any training photo are passed over."""
         xp, taxonomy = namespace(evidence.scores), self.taxonomy
         share = frame_shares(taxonomy, evidence, floor)
         logits = self.temperature * dot(share, evidence.scores)

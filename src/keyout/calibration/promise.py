@@ -1,4 +1,7 @@
-"""Set the thresholds that keep the promise, from held-out trials. docs/promise.md explains it."""
+"""Set the thresholds that keep the promise, from out-of-fold predictions.
+
+docs/promise.md explains how.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,7 +10,8 @@ import numpy as np
 
 from keyout.arrays import Bools, Floats, Ints, rows_of
 from keyout.calibration.decision import UNKNOWN, DecisionParameters, choose_depth, confidences
-from keyout.calibration.out_of_fold import STRANGERS, USES, OutOfFold
+from keyout.calibration.out_of_fold import Origin, OutOfFold
+from keyout.errors import listing
 from keyout.inputs.taxa.taxonomy import BLANK, Taxonomy
 
 NEVER_NAMED = 2.0
@@ -15,8 +19,8 @@ NEVER_NAMED = 2.0
 _EVEN_ODDS = 0.5
 """No answer is given that is likelier wrong than right, however much error is left to spend."""
 _STEPS = 200
-# The margin, in standard errors of the known trials and of the unseen ones, chosen on draws from
-# the reef fish's training rows and from synthetic species. Chance flatters most where few trials
+# The margin, in standard errors of the known cases and of the unseen ones, chosen on draws from
+# the reef fish's training rows and from synthetic species. Chance flatters most where few cases
 # decide: the few species that have a look-alike, and the few photos left for the higher ranks.
 _MARGIN_DEEPEST, _MARGIN_ABOVE = (0.3, 1.5), (1.0, 1.7)
 _EXTRA_ERRORS = 1.0
@@ -65,7 +69,7 @@ def outlier_fence(values: Floats) -> float:
 def fit_thresholds(
     taxonomy: Taxonomy, out_of_fold: OutOfFold, promise: Promise, floor: float, platt: Floats
 ) -> DecisionParameters:
-    """Thresholds, deepest rank first: each rank is judged on the trials that it would be left."""
+    """Thresholds, deepest rank first: each rank is judged on the cases that it would be left."""
     parameters = DecisionParameters(
         thresholds=np.full(taxonomy.offsets[-1], NEVER_NAMED, np.float32),
         floor=np.array([floor], np.float32),
@@ -79,13 +83,10 @@ def fit_thresholds(
             parameters, thresholds=np.where(named, promise.threshold, parameters.thresholds)
         )
     confidence, _ = confidences(out_of_fold.odds, out_of_fold.similarity, parameters)
-    specimens = len(np.unique(out_of_fold.specimen[out_of_fold.known]))
-    allowed = promise.max_error * min(1, specimens / promise.specimens_needed)
-    strangers = out_of_fold.setting // USES == STRANGERS // USES
-    of_all = _weightings(out_of_fold, np.unique(out_of_fold.setting), promise.unseen)
-    of_relatives = _weightings(
-        out_of_fold, np.unique(out_of_fold.setting[~strangers]), promise.unseen
-    )
+    allowed = promise.max_error * min(1, out_of_fold.specimens / promise.specimens_needed)
+    strangers = out_of_fold.origin == Origin.STRANGERS
+    of_all = _weightings(out_of_fold, out_of_fold.settings(), promise.unseen)
+    of_relatives = _weightings(out_of_fold, out_of_fold.settings(~strangers), promise.unseen)
     waiting = np.ones(len(confidence), bool)
     for depth in reversed(range(len(taxonomy.ranks))):
         own = parameters.thresholds[taxonomy.offsets[depth] : taxonomy.offsets[depth + 1]]
@@ -114,7 +115,7 @@ def fit_thresholds(
 def replay(
     taxonomy: Taxonomy, out_of_fold: OutOfFold, parameters: DecisionParameters
 ) -> tuple[Floats, Floats, Ints]:
-    """What the trials would have been told: confidence [n, ranks], known_p [n] and depth [n]."""
+    """What each case would be told: confidence [n, ranks], known_p [n] and depth [n]."""
     confidence, known_p = confidences(out_of_fold.odds, out_of_fold.similarity, parameters)
     if not len(known_p):
         return confidence, known_p, np.full(0, UNKNOWN)
@@ -122,12 +123,8 @@ def replay(
     return confidence, known_p, choose_depth(confidence, out_of_fold.p, taxa, parameters)
 
 
-def _weightings(out_of_fold: OutOfFold, wanted: Ints, unseen: float) -> Floats:
+def _weightings(out_of_fold: OutOfFold, settings: list[Bools], unseen: float) -> Floats:
     """[any, n]: each setting with no unseen species, and with as many as are allowed for."""
-    settings = [
-        np.where(out_of_fold.known, out_of_fold.setting == own % USES, out_of_fold.setting == own)
-        for own in wanted
-    ]
     weightings = np.zeros((len(settings), 2, len(out_of_fold.known)))
     for weighting, rows in zip(weightings, settings, strict=True):
         weighting[:, rows] = [rows_of(out_of_fold, rows).weights(share) for share in (0, unseen)]
@@ -161,8 +158,33 @@ def _lowest_threshold(
         total = np.maximum(given.sum(axis=0), 1e-9)
         rate = errors.sum(axis=0) / total
         bound = rate + np.linalg.norm(caution * (errors - rate * given), axis=0) / total
-        if index % 2:  # the unseen trials help to show that a rank is safe, at their weight
+        if index % 2:  # the unseen cases help to show that a rank is safe, at their weight
             witnesses = np.minimum(answered(specimens, weight), 1).sum(axis=0)
             bound += _EXTRA_ERRORS / np.maximum(witnesses, 1e-9)
         passes &= bound <= allowed
     return float(steps[passes][0]) if passes.any() else NEVER_NAMED
+
+
+def shortfalls(
+    taxonomy: Taxonomy, promise: Promise, out_of_fold: OutOfFold, parameters: DecisionParameters
+) -> list[str]:
+    """Where `promise` could only be kept by not answering, and what would help."""
+    if promise.threshold is not None:
+        return ["A fixed threshold is in use, so the answers carry no promise."]
+    rank, error = taxonomy.ranks[-1], f"{100 * promise.max_error:g}%"
+    specimens, needed = out_of_fold.specimens, promise.specimens_needed
+    if specimens < needed:
+        return [
+            f"An error of {error} takes about {needed} independent specimens to show, and the "
+            f"{rank} was tested on {specimens}, so the model answers less. "
+            f"Add {needed - specimens} or more, or allow a larger --max-error."
+        ]
+    silent = taxonomy.named[-1] & (parameters.thresholds[taxonomy.offsets[-2] :] >= NEVER_NAMED)
+    if not silent.any():
+        return []
+    names = listing((taxonomy.names[-1][tip] for tip in np.flatnonzero(silent)), 5)
+    which = f"No {rank} is ever" if silent.sum() == taxonomy.named[-1].sum() else f"{names}: never"
+    return [
+        f"{which} given as the answer, as the held-out photos could not show an error under "
+        f"{error}. Add specimens, or allow a larger --max-error."
+    ]

@@ -11,7 +11,7 @@ from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
 
-from keyout.api.model import Identified
+from keyout.pipeline.identification import Identifications
 from keyout.report.words import percent
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ def show_counts(title: str, counts: dict[str, int], as_json: bool, files: dict[s
     _wrote(files)
 
 
-def show_identified(identified: Identified, output: Path | None, as_json: bool) -> None:
+def show_identified(identified: Identifications, output: Path | None, as_json: bool) -> None:
     """Print the answers or, if they went to a file, how many there are at each rank."""
     by_rank: Counter[str | None] = Counter()
     for piece in identified.pieces:

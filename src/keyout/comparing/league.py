@@ -1,6 +1,6 @@
 """Set methods, or models, against each other on the same photos."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,10 +10,12 @@ import polars as pl
 from scipy.special import stdtrit
 
 from keyout.arrays import Floats, Ints
-from keyout.assess.findings import Assessed
 from keyout.assess.metrics import macro_f1, mean_average_precision
 from keyout.inputs.labels.targets import Labels
 from keyout.inputs.taxa.taxonomy import BLANK
+from keyout.pipeline.training import TrainingResult
+from keyout.tasks.flag import FittedFlags
+from keyout.tasks.number import FittedNumbers
 
 _BLOCKS = 40
 
@@ -23,7 +25,7 @@ class MethodResult:
     """A method's held-out results, at the row of each observation's first photo.
 
     Attributes:
-        truth, best: [n, ranks of every question]; the truth is `BLANK` where it was not tested.
+        truth, best: [n, ranks of every task]; the truth is `BLANK` where it was not tested.
         predicted: [n, flags + numbers], NaN where there is none.
         costs: Seconds to fit a fold, milliseconds to embed a photo, and megabytes.
     """
@@ -34,22 +36,22 @@ class MethodResult:
     costs: Floats
 
     @classmethod
-    def of(
-        cls, rows: int, questions: Sequence[Assessed], predicted: Floats, costs: Floats
-    ) -> "MethodResult":
+    def of(cls, rows: int, result: TrainingResult, costs: Floats) -> "MethodResult":
         """From what training found."""
         sides = [np.zeros((2, rows, 0), np.int64)]
-        for scored in (own.scored for own in questions):
+        for scored in (own.held_out_answers(own.task.promise) for own in result.classifications):
             sides.append(np.full((2, rows, scored.truth.shape[1]), BLANK))
             sides[-1][:, scored.row] = np.where(scored.fair, scored.truth, BLANK), scored.best
         truth, best = np.concatenate(sides, axis=2)
+        traits = (own for own in result.fitted if isinstance(own, FittedFlags | FittedNumbers))
+        predicted = np.hstack([np.zeros((rows, 0)), *(own.held_out.predicted for own in traits)])
         return cls(truth, best, predicted, costs)
 
 
 def league(results: Mapping[str, MethodResult], labels: Labels, groups: Ints) -> pl.DataFrame:
     """One row a method, the best first. `behind` is its lag on the first figure that it is `by`."""
     every = np.arange(len(groups))
-    rows = {name: _figures(trial, labels, every) for name, trial in results.items()}
+    rows = {name: _figures(result, labels, every) for name, result in results.items()}
     first = next(iter(rows.values()))
     deepest = [rank for target in labels.targets for rank in reversed(target.taxonomy.ranks)]
     by = next(name for name in (*deepest, *first) if first.get(name) is not None)
@@ -81,18 +83,18 @@ def jackknife(figure: Callable[[Ints], float], groups: Ints) -> tuple[float, flo
     return whole, whole - reach, whole + reach
 
 
-def _figures(trial: MethodResult, labels: Labels, rows: Ints) -> dict[str, Any]:
+def _figures(result: MethodResult, labels: Labels, rows: Ints) -> dict[str, Any]:
     found: dict[str, Any] = {}
     ranks = [rank for target in labels.targets for rank in target.taxonomy.ranks]
     pairs = {}
-    for rank, truth, best in zip(ranks, trial.truth[rows].T, trial.best[rows].T, strict=True):
+    for rank, truth, best in zip(ranks, result.truth[rows].T, result.best[rows].T, strict=True):
         truth, best = pairs[rank] = truth[truth != BLANK], best[truth != BLANK]
         found[rank] = float(np.mean(truth == best)) if len(truth) else None
     if labels.targets:
         own = [rank for rank in labels.targets[0].taxonomy.ranks if found[rank] is not None]
         found["total"] = float(np.mean([found[rank] for rank in own])) if own else None
         found["macro_f1"] = macro_f1(*pairs[own[-1]]) if own else None
-    flags, predicted = list(labels.traits.flags.values()), trial.predicted[rows]
+    flags, predicted = list(labels.traits.flags.values()), result.predicted[rows]
     if flags:
         found["map"] = mean_average_precision(predicted[:, : len(flags)], np.array(flags).T[rows])
     numbers = zip(labels.traits.numbers.items(), predicted[:, len(flags) :].T, strict=True)

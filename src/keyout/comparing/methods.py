@@ -87,11 +87,11 @@ def try_out(
     if stored := cache.get(key):
         with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
             return MethodResult(**arrays)
-    trial, stream = _run(training_input, folds, settings), io.BytesIO()
-    np.savez_compressed(stream, allow_pickle=False, **vars(trial))
+    result, stream = _run(training_input, folds, settings), io.BytesIO()
+    np.savez_compressed(stream, allow_pickle=False, **vars(result))
     cache.put(key, stream.getvalue())
     cache.flush()
-    return trial
+    return result
 
 
 def _run(
@@ -109,15 +109,14 @@ def _run(
         training=settings.training,
         method=settings.method,
         folds=tuple(folds),
+        withhold=False,
     )
-    fitted = fit(replace(training_input, training_set=training_set), withhold=False)
-    seconds, parts = (time.perf_counter() - start) / len(folds), fitted.parts
-    size = len(parts.head) + len(parts.decision)
-    size += sum(len(encoder.graph) + len(encoder.weights) for encoder in parts.encoders)
-    costs = np.array([seconds, 1000 * sum(map(_seconds_a_photo, parts.encoders)), size / 1e6])
-    return MethodResult.of(
-        len(training_set.vectors), fitted.findings.questions, fitted.predicted, costs
-    )
+    result = fit(replace(training_input, training_set=training_set))
+    seconds, model = (time.perf_counter() - start) / len(folds), result.model
+    size = len(model.head) + len(model.decision)
+    size += sum(len(encoder.graph) + len(encoder.weights) for encoder in model.encoders)
+    costs = np.array([seconds, 1000 * sum(map(_seconds_a_photo, model.encoders)), size / 1e6])
+    return MethodResult.of(len(training_set.vectors), result, costs)
 
 
 def _tuned(

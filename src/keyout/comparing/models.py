@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from keyout.calibration.out_of_fold import USUAL
+from keyout.calibration.out_of_fold import Use
 from keyout.comparing.league import jackknife
 from keyout.errors import KeyoutError
 from keyout.inputs.taxa.taxonomy import BLANK
-from keyout.pipeline.evaluation import LabelledPredictions
+from keyout.pipeline.evaluation import Evaluation
+from keyout.tasks.classification.task import Classification
 
 
-def changes(before: LabelledPredictions, after: LabelledPredictions) -> dict[str, Any]:
+def changes(before: Evaluation, after: Evaluation) -> dict[str, Any]:
     """How the deepest rank's accuracy changed, on the photos that neither was trained on."""
     old, new = _hits(before), _hits(after)
     rows = sorted(row for row in old.keys() & new.keys() if old[row][0] == new[row][0])
@@ -37,7 +38,9 @@ def changes(before: LabelledPredictions, after: LabelledPredictions) -> dict[str
     return {"tested": len(rows), "change": change, "interval": [low, high], "worse": worse}
 
 
-def ensemble(results: Mapping[str, dict[str, Any]], deepest: Mapping[str, str]) -> dict[str, Any]:
+def ensemble_figures(
+    results: Mapping[str, dict[str, Any]], deepest: Mapping[str, str]
+) -> dict[str, Any]:
     """The figures when each model answers for its own `deepest` rank alone."""
     owners: dict[str, str] = {}
     for name, rank in deepest.items():
@@ -54,11 +57,12 @@ def ensemble(results: Mapping[str, dict[str, Any]], deepest: Mapping[str, str]) 
     return {"accuracy": accuracy, "total_accuracy": total, "ranks": ranks, "warnings": []}
 
 
-def _hits(judged: LabelledPredictions) -> dict[int, tuple[str, bool]]:
+def _hits(evaluation: Evaluation) -> dict[int, tuple[str, bool]]:
     """For each labelled observation's row: its name, and whether the best guess was right."""
-    if not judged.marks:
+    first, cases = evaluation.results[0], evaluation.cases
+    if not isinstance(first.task, Classification):
         return {}
-    truth, best = judged.marks[0].truth[:, -1], judged.predictions[0].best[:, -1]
-    used, lineages = (judged.units.setting == USUAL) & (truth != BLANK), judged.truth.lineages[0]
-    pairs = zip(judged.units.row[used].tolist(), (truth == best)[used].tolist(), strict=True)
-    return {row: (lineages[row][-1], right) for row, right in pairs}
+    truth, best = first.scored.truth[:, -1], first.scored.best[:, -1]
+    used = (cases.use == Use.USUAL) & (truth != BLANK)
+    pairs = zip(cases.row[used].tolist(), (truth == best)[used].tolist(), strict=True)
+    return {row: (first.truth.lineages[row][-1], right) for row, right in pairs}

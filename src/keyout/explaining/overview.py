@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from keyout.api.model import Model
 from keyout.arrays import Bools, Floats, Ints, unit
-from keyout.assess.truth import read_truth
 from keyout.encoders.embed import Embeddings, embed_all
 from keyout.encoders.encoder import EncoderRequest
 from keyout.encoders.presets import DEFAULT_BACKBONE
@@ -20,7 +18,8 @@ from keyout.heads.space import class_means
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.media.photos import Photo, within
-from keyout.model.file import short_hashes
+from keyout.pipeline.predictor import Predictor
+from keyout.tasks.classification.task import Classification
 
 _PLOTTED, _CHECKED, _EXAMPLES = 1000, 200, 8
 _ATTENDED, _MARGIN = 0.02, 0.06
@@ -60,54 +59,49 @@ class Overview:
     background: Background
 
 
-def overview(model: Model, dataset: Dataset) -> Overview:
-    """Of the described question if there is one, and otherwise of the first."""
-    parts, manifest, device_options = model.parts, model.parts.manifest, model.engine.device_options
-    if not manifest.questions:
+def overview(predictor: Predictor, dataset: Dataset) -> Overview:
+    """Of the described task if there is one, and otherwise of the first."""
+    model, prompts = predictor.model, predictor.model.prompts
+    if not predictor.classifications:
         raise KeyoutError("This model has no classes to lay a set out by. Explain single photos.")
-    index = manifest.wording.question if manifest.wording else 0
-    truth, rng = read_truth(manifest, dataset), np.random.default_rng(0)
-    rows = np.sort(rng.permutation(np.flatnonzero(truth.photos[index][:, -1] != BLANK))[:_PLOTTED])
-    photos = embed_all(parts.encoders, [dataset.sources[row] for row in rows], device_options)
+    task = predictor.classifications[prompts.task if prompts else 0]
+    if not (truth := task.truth(dataset)):
+        raise KeyoutError(
+            f"The photos have no label for the {task.names[-1]}. Name the label columns or folder "
+            "levels with --ranks, or add --each to explain them one by one."
+        )
+    labelled = np.flatnonzero(truth.photos[:, -1] != BLANK)
+    rows = np.sort(np.random.default_rng(0).permutation(labelled)[:_PLOTTED])
+    photos = embed_all(model.encoders, [dataset.sources[row] for row in rows], predictor.device)
     rows, photos = rows[photos.readable], photos.select(np.flatnonzero(photos.readable))
     if len(rows) < 5:
         raise KeyoutError(
             "A set needs five or more readable, labelled photos. Add --each for fewer."
         )
-    dataset, tips = dataset.take(rows), truth.photos[index][rows, -1]
-    labels = [truth.lineages[index][row][-1] for row in rows]
-    arrays = _scores(model, photos.vectors)
-    ranked = np.argsort(-arrays[index], axis=1)[:, :2]
-    names = manifest.questions[index].taxonomy.names[-1]
+    dataset, tips = dataset.take(rows), truth.photos[rows, -1]
+    labels = [truth.lineages[row][-1] for row in rows]
+    scores = predictor.head(photos.vectors)
+    ranked = np.argsort(-task.scores(scores), axis=1)[:, :2]
+    names = task.taxonomy.names[-1]
     vectors, importance, texts = unit(photos.vectors), {}, []
     placed = vectors[:0]
-    if manifest.wording and parts.shares:
-        vectors, placed = Words(parts, None).photos(vectors), parts.shares.texts
-        texts = [(own.label, f"{own.name}: {own.text}") for own in manifest.wording.descriptions]
-        evidence = parts.shares.evidence(
-            vectors, arrays[0].argmax(axis=1) if manifest.taxon else tips * 0 - 1
+    if prompts:
+        vectors, placed = Words(model, None).photos(vectors), prompts.concepts.texts
+        texts = [(own.label, f"{own.name}: {own.text}") for own in prompts.descriptions]
+        evidence = prompts.concepts.evidence(
+            vectors, model.taxon.scores(scores).argmax(axis=1) if model.taxon else tips * 0 - 1
         )
-        say = by_trait(
-            manifest.wording.descriptions, parts.shares.contributions(evidence, *ranked.T)
-        )
+        say = by_trait(prompts.descriptions, prompts.concepts.contributions(evidence, *ranked.T))
         total = sum(abs(own).mean() for own in say.values()) or 1
         importance = {
             t: float(abs(own).mean() / total)
             for t, own in sorted(say.items(), key=lambda item: -abs(item[1]).mean())
         }
-    background = _background(model, dataset, photos, index, tips, ranked[:, 0] == tips)
+    background = _background(predictor, task, dataset, photos, tips, ranked[:, 0] == tips)
     guesses = [names[tip] for tip in ranked[:, 0]]
     return Overview(
         dataset, labels, guesses, texts, _views(vectors, placed, labels), importance, background
     )
-
-
-def _scores(model: Model, vectors: Floats) -> list[Floats]:
-    manifest = model.parts.manifest
-    arrays = model.engine.head(
-        vectors, np.full((len(vectors), len(manifest.context), 2), np.nan, np.float32)
-    )
-    return [arrays[f"scores_{index}"] for index in range(len(manifest.questions))]
 
 
 def _views(photos: Floats, texts: Floats, labels: list[str]) -> dict[str, Floats]:
@@ -127,15 +121,20 @@ def _views(photos: Floats, texts: Floats, labels: list[str]) -> dict[str, Floats
 
 
 def _background(
-    model: Model, dataset: Dataset, photos: Embeddings, index: int, tips: Ints, right: Bools
+    predictor: Predictor,
+    task: Classification,
+    dataset: Dataset,
+    photos: Embeddings,
+    tips: Ints,
+    right: Bools,
 ) -> Background:
     """A model that names the class with the specimen hidden has learnt the tray or the site."""
-    seen = np.isin(short_hashes(photos.digests), model.parts.photos)
+    seen = predictor.model.was_trained_on(photos.digests)
     order = np.random.default_rng(0).permutation(np.flatnonzero(tips >= 0))
     rows = (order[~seen[order]] if np.sum(~seen[order]) >= _EXAMPLES else order)[:_CHECKED]
     if not len(rows):
         raise KeyoutError("None of these photos is of a class that the model knows.")
-    sources, device_options = [dataset.sources[row] for row in rows], model.engine.device_options
+    sources, device_options = [dataset.sources[row] for row in rows], predictor.device
     finder = get_encoder(EncoderRequest(DEFAULT_BACKBONE, readout="attention"))
     masks = [
         _specimen(own)
@@ -145,9 +144,8 @@ def _background(
         hide(Photo(source).pixels(within(448)), mask)
         for source, mask in zip(sources, masks, strict=True)
     ]
-    guesses = _scores(model, embed_all(model.parts.encoders, hidden, device_options).vectors)[
-        index
-    ].argmax(axis=1)
+    vectors = embed_all(predictor.model.encoders, hidden, device_options).vectors
+    guesses = task.scores(predictor.head(vectors)).argmax(axis=1)
     return Background(
         tested=len(rows),
         trained_on=int(seen[rows].sum()),

@@ -2,48 +2,39 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from keyout.api.model import Model
-from keyout.arrays import Floats, Ints
-from keyout.calibration.decision import DecisionParameters
-from keyout.calibration.verdict import Prediction
+from keyout.arrays import Floats
 from keyout.encoders.embed import PhotoEmbedding
 from keyout.errors import KeyoutError
 from keyout.explaining.explanation import Explanation, WhatIf
 from keyout.explaining.heat import HiddenViews, box_mask, embed_hidden, hide
 from keyout.explaining.words import Words
 from keyout.heads.concepts import by_trait
+from keyout.heads.zero_shot import ANY
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.taxa.names import key, read_name
-from keyout.inputs.taxa.taxonomy import Taxonomy
 from keyout.media.photos import Photo, within
 from keyout.media.sources import UnreadablePhoto
-from keyout.options import ExplainOptions, PredictOptions
-from keyout.pipeline.answers import SIGNS, answer_table
-from keyout.pipeline.predictor import Decided, Scores
+from keyout.options import ExplainOptions
+from keyout.pipeline.answers import answer_table
+from keyout.pipeline.predictor import Predictor, ScoredBatch
+from keyout.tasks.contract import Arrays
+from keyout.tasks.flag import Flags
 
 _SHOWN = 640
-_FLAGS, _DESCRIPTIONS = 3, 16
+_DESCRIPTIONS = 16
 
 
 class Explainer:
     """Explains photos with one model and one set of options."""
 
-    def __init__(
-        self,
-        model: Model,
-        predict_options: PredictOptions,
-        explaining: ExplainOptions,
-        dates: str | None,
-    ) -> None:
-        self.engine, self.manifest = model.engine, model.parts.manifest
-        self._answering, self._explaining, self._dates = predict_options, explaining, dates
-        self._dials: list[DecisionParameters] = model.engine.parameters(predict_options)
-        self._words = Words(model.parts, explaining.backbone)
+    def __init__(self, predictor: Predictor, explaining: ExplainOptions, dates: str | None) -> None:
+        self._predictor, self._model = predictor, predictor.model
+        self._explaining, self._dates = explaining, dates
+        self._words = Words(predictor.model, explaining.backbone)
         for option in ("text", "drop", "reword"):
             if getattr(explaining, option):
                 self._words.require(option, descriptions=option != "text")
@@ -58,20 +49,22 @@ class Explainer:
         except UnreadablePhoto as problem:
             raise KeyoutError(f"Can't explain {image}: {problem}.") from problem
         given = [embedded] if embedded else None
-        (scores,) = self.engine.score(one, self._answering, self._dates, embedded=given)
-        decided = self._decide(scores)
-        answer = answer_table(self.manifest, one, scores, decided, self._dials, [""]).drop(SIGNS)
-        views = HiddenViews.of(self.engine.parts.encoders, photo)
-        arrays = self.engine.head(views.embeddings, scores.context.repeat(len(views.masks), axis=0))
-        maps = {caption: views.heat(own) for caption, own in self._subjects(decided, arrays)}
+        predictor = self._predictor
+        (batch,) = predictor.score(one, self._dates, embedded=given)
+        predicted = predictor.predict(batch)
+        answer, outputs = answer_table(predictor, one, predicted), predicted.outputs
+        views = HiddenViews.of(self._model.encoders, photo)
+        scores = predictor.head(views.embeddings, batch.context.repeat(len(views.masks), axis=0))
+        subjects = (own for task in predictor.tasks for own in task.subjects(outputs, scores))
+        maps = {caption: views.heat(own) for caption, own in subjects}
         explanation = Explanation(image, photo, answer.row(0, named=True), maps)
-        explanation.context.extend(self._without_context(scores, decided))
-        explanation.what_ifs.extend(self._hidden(photo, scores, decided))
+        explanation.context.extend(self._without_context(batch, outputs))
+        explanation.what_ifs.extend(self._hidden(photo, batch, outputs))
         texts: dict[str, Floats] = {}
         if asked := self._explaining.text:
             texts |= zip(asked, self._words.embed(asked), strict=True)
-        if self.manifest.wording:
-            explanation, described = self._described(explanation, scores, decided)
+        if self._model.prompts:
+            explanation, described = self._described(explanation, batch, outputs)
             texts |= described
         if words and texts:
             vectors = np.array(list(texts.values()))
@@ -82,112 +75,78 @@ class Explainer:
                 explanation.eclip_maps.update(zip(texts, eclip, strict=True))
         return explanation
 
-    def _decide(
-        self, scores: Scores, vectors: Floats | None = None, context: Floats | None = None
-    ) -> Decided:
-        """The decision for the photo, or for it with another embedding or context."""
-        context = scores.context if context is None else context
-        arrays = self.engine.head(scores.photos.vectors if vectors is None else vectors, context)
-        return self.engine.decide(
-            replace(scores, context=context, arrays=arrays), scores.readable, self._dials
-        )
+    def _decide(self, batch: ScoredBatch, vectors: Floats, context: Floats) -> Arrays:
+        """The decision for the photo, with another embedding or context."""
+        changed = replace(batch, context=context, scores=self._predictor.head(vectors, context))
+        return self._predictor.decide(changed, batch.readable)
 
-    def _subjects(self, decided: Decided, arrays: dict[str, Any]) -> Iterator[tuple[str, Floats]]:
-        """What there is to map, each with its score in every view."""
-        for index, prediction in enumerate(decided.predictions):
-            taxonomy = self.manifest.questions[index].taxonomy
-            depth, rivals = _contest(taxonomy, prediction)
-            names, scores = [taxonomy.names[depth][taxon] for taxon in rivals], []
-            for taxon in rivals:
-                weight = (prediction.probabilities[0] + 1e-30) * (taxonomy.taxa[:, depth] == taxon)
-                scores.append(arrays[f"scores_{index}"] @ (weight / weight.sum()))
-            yield f"For {names[0]}", scores[0]
-            if len(rivals) > 1:
-                yield f"For {names[0]} against {names[1]}", scores[0] - scores[1]
-        for index in np.argsort(-decided.flags[0])[:_FLAGS]:
-            yield f"For {self.manifest.flags[index].name}", arrays["flag_odds"][:, index]
-        for index, number in enumerate(self.manifest.numbers[:_FLAGS]):
-            yield f"For a higher {number.name}", arrays["estimates"][:, index]
-
-    def _what_if(self, change: str, before: Decided, after: Decided) -> Iterator[WhatIf]:
-        for question, old, new in zip(
-            self.manifest.questions, before.predictions, after.predictions, strict=True
-        ):
-            names, tip = question.taxonomy.names[-1], old.best[0, -1]
+    def _what_if(self, change: str, before: Arrays, after: Arrays) -> Iterator[WhatIf]:
+        for task in self._predictor.classifications:
+            old, new = task.prediction(before), task.prediction(after)
+            names, tip = task.taxonomy.names[-1], old.best[0, -1]
             was, now = (float(own.probabilities[0, tip]) for own in (old, new))
             yield WhatIf(change, names[tip] or "unnamed", was, now, names[new.best[0, -1]])
-        for index in np.argsort(-before.flags[0])[: 0 if before.predictions else _FLAGS]:
-            old_p, new_p = float(before.flags[0, index]), float(after.flags[0, index])
-            yield WhatIf(change, self.manifest.flags[index].name, old_p, new_p, "")
+        if isinstance(flags := self._predictor.tasks[0], Flags):  # with no class to go by
+            for index in flags.likeliest(before):
+                was, now = (float(own["flags"][0, index]) for own in (before, after))
+                yield WhatIf(change, flags.names[index], was, now, "")
 
-    def _without_context(self, scores: Scores, decided: Decided) -> Iterator[WhatIf]:
-        for index, column in enumerate(self.manifest.context):
-            context = scores.context.copy()
+    def _without_context(self, batch: ScoredBatch, outputs: Arrays) -> Iterator[WhatIf]:
+        for index, column in enumerate(self._model.context):
+            context = batch.context.copy()
             context[:, index] = np.nan
-            if not np.isnan(scores.context[0, index, 0]):
+            if not np.isnan(batch.context[0, index, 0]):
                 yield from self._what_if(
-                    f"Without {column.name}", decided, self._decide(scores, context=context)
+                    f"Without {column.name}",
+                    outputs,
+                    self._decide(batch, batch.photos.vectors, context),
                 )
 
-    def _hidden(self, photo: Image.Image, scores: Scores, decided: Decided) -> Iterator[WhatIf]:
+    def _hidden(self, photo: Image.Image, batch: ScoredBatch, outputs: Arrays) -> Iterator[WhatIf]:
         for written, box in zip(self._explaining.hide, self._explaining.boxes, strict=True):
             mask = box_mask(box)
-            after = self._decide(
-                scores, embed_hidden(self.engine.parts.encoders, photo, mask[None])
-            )
-            for found in self._what_if(f"With {written} hidden", decided, after):
+            vectors = embed_hidden(self._model.encoders, photo, mask[None])
+            after = self._decide(batch, vectors, batch.context)
+            for found in self._what_if(f"With {written} hidden", outputs, after):
                 yield replace(found, photo=hide(photo, mask))
 
     def _described(
-        self, explanation: Explanation, scores: Scores, decided: Decided
+        self, explanation: Explanation, batch: ScoredBatch, outputs: Arrays
     ) -> tuple[Explanation, dict[str, Floats]]:
         """With each trait's share and what a change would do; and the descriptions to map."""
-        wording, shares, words = self.manifest.wording, self.engine.parts.shares, self._words
-        assert wording
-        assert shares
-        taxonomy = self.manifest.questions[wording.question].taxonomy
-        names, prediction = taxonomy.names[-1], decided.predictions[wording.question]
-        one, other = _ranked(taxonomy, prediction, len(taxonomy.ranks) - 1)[:, None]
-        photos, species = words.photos(scores.photos.vectors), words.species(decided.predictions)
-        evidence = shares.evidence(photos, species)
+        prompts, words, taxon = self._model.prompts, self._words, self._predictor.taxon
+        assert prompts
+        task, concepts = self._predictor.classifications[prompts.task], prompts.concepts
+        names, (one, other) = task.taxonomy.names[-1], task.rivals(outputs)[:, None]
+        photos = words.photos(batch.photos.vectors)
+        # The descriptions that apply are those of the species that the model takes it for.
+        species = taxon.prediction(outputs).best[:, -1] if taxon else np.array([ANY])
+        evidence = concepts.evidence(photos, species)
         changes: list[tuple[str, Floats]] = []
         for name in self._explaining.drop:
             kept = ~np.isin(np.arange(evidence.shape[1]), words.matching(name, "drop"))
             changes.append((f"Without the description of {name}", evidence * kept))
         for change in self._explaining.reword:
             changes.append(
-                (f"Reworded as {change}", words.reworded(shares, change).evidence(photos, species))
+                (
+                    f"Reworded as {change}",
+                    words.reworded(concepts, change).evidence(photos, species),
+                )
             )
-        before = float(shares.probabilities(evidence)[0, one[0]])
+        before = float(concepts.probabilities(evidence)[0, one[0]])
         for change, own in changes:
-            p = shares.probabilities(own)[0]
+            p = concepts.probabilities(own)[0]
             subject = f"{names[one[0]]}, by the descriptions alone"
             explanation.what_ifs.append(
                 WhatIf(change, subject, before, float(p[one[0]]), names[p.argmax()])
             )
         contest = names[one[0]], names[other[0]]
-        rivals, applies = {key(name) for name in contest}, shares.applies(species)[0]
+        rivals, applies = {key(name) for name in contest}, concepts.applies(species)[0]
         shown = [
-            (f"{own.label}, {own.trait}: {own.text}", shares.texts[n])
-            for n, own in enumerate(wording.descriptions)
+            (f"{own.label}, {own.trait}: {own.text}", concepts.texts[n])
+            for n, own in enumerate(prompts.descriptions)
             if applies[n] and key(read_name(own.label).text) in rivals
         ]
-        traits = by_trait(wording.descriptions, shares.contributions(evidence, one, other))
+        traits = by_trait(prompts.descriptions, concepts.contributions(evidence, one, other))
         said = {trait: float(own[0]) for trait, own in traits.items()}
         return replace(explanation, contest=contest, shares=said), dict(shown[:_DESCRIPTIONS])
-
-
-def _contest(taxonomy: Taxonomy, prediction: Prediction) -> tuple[int, Ints]:
-    """The rank of the answer, or of the deepest best guess if there is none; the best two there."""
-    depth = int(prediction.depth[0])
-    if depth < 0:
-        depth = max(d for d, named in enumerate(taxonomy.named) if named[prediction.best[0, d]])
-    return depth, _ranked(taxonomy, prediction, depth)
-
-
-def _ranked(taxonomy: Taxonomy, prediction: Prediction, depth: int) -> Ints:
-    # A running sum would round away the runner-up of a photo that is certain.
-    p = np.add.reduceat(prediction.probabilities[0], taxonomy.bounds[depth][:-1])
-    p = np.where(taxonomy.named[depth], p, -1)
-    p[prediction.best[0, depth]] = 2
-    return np.argsort(-p)[: min(2, taxonomy.named[depth].sum())]

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from keyout.arrays import Floats, Ints, unit
-from keyout.calibration.verdict import Prediction
+from keyout.arrays import Floats, unit
 from keyout.errors import KeyoutError, listing
 from keyout.extras import install_command, is_installed, require
 from keyout.heads.concepts import ConceptHead
-from keyout.heads.zero_shot import ANY
 from keyout.inputs.taxa.names import key
-from keyout.model.file import ModelBundle
+from keyout.model.bundle import ModelBundle
 from keyout.progress import say
 
 if TYPE_CHECKING:
@@ -26,43 +24,38 @@ if TYPE_CHECKING:
 class Words:
     """A model's image-text encoder. PyTorch is loaded only for a map or for a new text."""
 
-    def __init__(self, parts: ModelBundle, folder: str | None) -> None:
-        self.parts, self._folder = parts, folder
-        self.wording = parts.manifest.wording
-        specs = parts.manifest.encoders
+    def __init__(self, model: ModelBundle, folder: str | None) -> None:
+        self._encoders, self._folder = model.encoders, folder
+        self._prompts = model.prompts
+        specs = [encoder.spec for encoder in model.encoders]
         self._number = (
-            self.wording.encoder
-            if self.wording
+            self._prompts.encoder
+            if self._prompts
             else next((n for n, own in enumerate(specs) if own.text), None)
         )
 
     def require(self, option: str, *, descriptions: bool = False) -> None:
         """Fail, before any work, if `option` can't be used with this model."""
         if self._number is None:
-            names = listing(spec.backbone for spec in self.parts.manifest.encoders)
+            names = listing(encoder.spec.backbone for encoder in self._encoders)
             raise KeyoutError(
                 f"--{option} needs a text side, and this model's backbone ({names}) has none. "
                 "Train with --prompts, or with a CLIP, SigLIP or BioCLIP --backbone."
             )
-        if descriptions and not self.wording:
+        if descriptions and not self._prompts:
             raise KeyoutError(f"--{option} needs descriptions. Train with --prompts.")
         if option != "drop":
             require({f"--{option}": "torch"})
 
     def photos(self, vectors: Floats) -> Floats:
         """The part of the embeddings [n, width] that shares its space with the texts."""
-        starts = np.cumsum([0, *(spec.width for spec in self.parts.manifest.encoders)])
+        starts = np.cumsum([0, *(encoder.spec.width for encoder in self._encoders)])
         return unit(vectors[:, starts[self._number or 0] : starts[(self._number or 0) + 1]])
-
-    def species(self, predictions: Sequence[Prediction]) -> Ints:
-        """[n]: the species whose descriptions apply, which is the model's own best guess."""
-        best = predictions[0].best[:, -1]
-        return best if self.parts.manifest.taxon else np.full(len(best), ANY)
 
     def matching(self, name: str, option: str) -> list[int]:
         """The descriptions that `name` means: a trait, `class:trait` or `species:class:trait`."""
-        assert self.wording
-        wanted, every = [key(part) for part in name.split(":")], self.wording.descriptions
+        assert self._prompts
+        wanted, every = [key(part) for part in name.split(":")], self._prompts.descriptions
         found = [
             n
             for n, own in enumerate(every)
@@ -73,14 +66,14 @@ class Words:
             raise KeyoutError(f"--{option} {name!r} is no description. There are: {names}.")
         return found
 
-    def reworded(self, shares: ConceptHead, change: str) -> ConceptHead:
+    def reworded(self, concepts: ConceptHead, change: str) -> ConceptHead:
         """The head with `class:trait=new text` in place of what it said."""
         name, _, text = change.partition("=")
         if not text.strip():
             raise KeyoutError(f"--reword {change!r} has no new text. Write class:trait=new text.")
-        texts = shares.texts.copy()
+        texts = concepts.texts.copy()
         texts[self.matching(name, "reword")] = self.embed([text])
-        return replace(shares, texts=texts)
+        return replace(concepts, texts=texts)
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """[texts, width]"""
@@ -105,11 +98,11 @@ class Words:
         from keyout.encoders.checkpoints import fetch
         from keyout.encoders.text import TextSide
 
-        encoder = self.parts.encoders[self._number or 0]
+        encoder = self._encoders[self._number or 0]
         return TextSide(fetch(origin(encoder, self._folder), encoder.spec.revision, text=True))
 
     @cached_property
     def _backbone(self) -> "Backbone":
         from keyout.encoders.backbones import rebuild
 
-        return rebuild(self.parts.encoders[self._number or 0], self._folder)
+        return rebuild(self._encoders[self._number or 0], self._folder)

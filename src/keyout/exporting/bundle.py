@@ -7,12 +7,12 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
-from keyout.api.model import Model
 from keyout.encoders.cache import cache_key
 from keyout.exporting.runtime import VERSION, runtime_files
 from keyout.inputs.dataset import Dataset, make_index
-from keyout.options import PredictOptions
 from keyout.pipeline.model_card import describe
+from keyout.pipeline.predictor import Predictor
+from keyout.progress import say
 from keyout.report.words import percent
 
 SETTINGS = "model.json"
@@ -21,14 +21,16 @@ _OFFLINE = ("backend.js", "pixels.js", "app.webmanifest", "icon.svg")
 _MANIFEST_LINK = b'<link rel="manifest" href="app.webmanifest">\n</head>'
 
 
-def graph_files(model: Model, predict_options: PredictOptions) -> dict[str, bytes]:
+def graph_files(predictor: Predictor) -> dict[str, bytes]:
     """The model's own graphs, and what is fed to them. A checklist is built in."""
-    parts = model.parts
+    model = predictor.model
     anywhere = Dataset([b""], make_index([""], "an export"))
-    allowed = model.engine.checklist(anywhere, predict_options).allowed[0].tolist()
-    settings = describe(model, predict_options) | {"allowed": allowed}
-    graphs = {f"encoder-{number}.onnx": own.graph for number, own in enumerate(parts.encoders)}
-    graphs |= {"head.onnx": parts.head, "decision.onnx": parts.decision}
+    checklist = predictor.checklist(anywhere)
+    for note in checklist.notes:
+        say(note)
+    settings = describe(predictor) | {"allowed": checklist.allowed[0].tolist()}
+    graphs = {f"encoder-{number}.onnx": own.graph for number, own in enumerate(model.encoders)}
+    graphs |= {"head.onnx": model.head, "decision.onnx": model.decision}
     return graphs | {SETTINGS: json.dumps(settings).encode()}
 
 
@@ -51,19 +53,18 @@ def page_files(graphs: dict[str, bytes], runtime: Path | None) -> dict[str, byte
     return found | {"worker.js": head.encode() + (offline / "worker.js").read_bytes()}
 
 
-def card_file(model: Model, predict_options: PredictOptions, web: bool) -> dict[str, bytes]:
+def card_file(predictor: Predictor, web: bool) -> dict[str, bytes]:
     """What the model is, how well it does, and on what terms."""
     environment = Environment(
         loader=PackageLoader("keyout.exporting", "."), trim_blocks=True, finalize=_as_text
     )
     environment.filters["percent"] = percent
-    manifest = model.parts.manifest
     card = environment.get_template("card.md").render(
-        manifest=manifest,
-        figures=manifest.estimate,
-        card=describe(model, predict_options),
+        model=predictor.model,
+        figures=predictor.model.estimate,
+        card=describe(predictor),
         runtime=web and VERSION,
-        checklist=bool(predict_options.checklist),
+        checklist=bool(predictor.options.checklist),
     )
     return {"MODEL_CARD.md": card.encode()}
 

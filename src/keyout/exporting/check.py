@@ -7,38 +7,39 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from keyout.api.model import Model
 from keyout.errors import KeyoutError
 from keyout.exporting.example import Identifier
 from keyout.inputs.context import ContextColumn
+from keyout.inputs.readers import read
 from keyout.media.drawings import probe_photos
-from keyout.options import PredictOptions
+from keyout.options import InputOptions
+from keyout.pipeline.identification import identify_dataset
+from keyout.pipeline.predictor import Predictor
 from keyout.report.pictures import encoded
+from keyout.stored_names import by_stored_name
 
 _EXAMPLES = {"season": "2024-06-15", "number": "1", "place": "10.0,20.0"}
 
 
-def check_export(folder: Path, model: Model, predict_options: PredictOptions) -> int:
+def check_export(folder: Path, predictor: Predictor) -> int:
     """Answer for some drawings with the folder's own script, and with the model. Returns how many.
 
     The folder's thresholds must be the model's too, as no drawing comes near them.
     """
     exported = Identifier(folder)
-    for own, parameters in zip(
-        exported.model["questions"], model.engine.parameters(predict_options), strict=True
-    ):
-        for name, values in vars(parameters).items():
+    for own, task in zip(exported.model["questions"], predictor.classifications, strict=True):
+        for name, values in by_stored_name(task.parameters).items():
             if not np.array_equal(np.array(own["dials"][name], values.dtype), values):
                 raise _disagrees(name, own["dials"][name], values)
     photos = [encoded(photo, "PNG") for photo in probe_photos(256)]
-    context = {own.name: _example(own) for own in model.parts.manifest.context}
+    context = {own.name: _example(own) for own in predictor.model.context}
     cells = dict(context)
     if "place" in cells:
         cells["latitude"], cells["longitude"] = cells.pop("place").split(",")
     frame = pl.DataFrame(
         {"image": photos} | {name: [value] * len(photos) for name, value in cells.items()}
     )
-    expected = model.identify(frame, **vars(predict_options))
+    expected = identify_dataset(predictor, read(frame, InputOptions()), None).answers
     for photo, row in zip(photos, expected.iter_rows(named=True), strict=True):
         for name, value in exported.decide([exported.embed(io.BytesIO(photo))], context).items():
             close = isinstance(value, float) and np.isclose(

@@ -58,19 +58,19 @@ class Classifier:
         context: Floats,
         tips: Ints,
         taxonomy: Taxonomy,
-        head_settings: HeadSettings,
+        settings: HeadSettings,
         specimens: Ints | None = None,
     ) -> "Classifier":
         """Fit to embeddings [n, width], their coded context [n, any] and their labels [n]."""
         sharpened = _sharpen(raw, tips, taxonomy)
         present, classes = np.unique(sharpened, return_inverse=True)
         joined = None
-        if head_settings.zero_shot:
+        if settings.zero_shot:
             specimens = np.arange(len(raw)) if specimens is None else specimens
-            joined, raw = PromptFeatures.fit(head_settings.zero_shot, raw, classes, specimens)
+            joined, raw = PromptFeatures.fit(settings.zero_shot, raw, classes, specimens)
         # The taxonomy decides this, not these photos, so that every fold measures nearness alike.
-        guessed = None if taxonomy.named[-1].all() else sharpened != tips
-        space, white = Space.fit(raw, classes, guessed, head_settings.seed)
+        guessed = sharpened != tips if taxonomy.has_vague_labels else None
+        space, white = Space.fit(raw, classes, guessed, settings.seed)
         examples = Examples(
             raw,
             white,
@@ -78,11 +78,11 @@ class Classifier:
             classes,
             len(present),
             space,
-            head_settings.method,
-            head_settings.seed,
-            head_settings.boosting,
+            settings.method,
+            settings.seed,
+            settings.boosting,
         )
-        name = head_settings.head if len(present) > 1 else "discriminant"
+        name = settings.head if len(present) > 1 else "discriminant"
         fit: FitHead = getattr(import_module(f"keyout.heads.{_MODULES[name]}"), f"fit_{name}")
         columns = np.full(len(taxonomy.tips), -1)
         columns[present] = np.arange(len(present))
@@ -104,13 +104,13 @@ def fit_scorer(
     context: Floats,
     tips: Ints,
     taxonomy: Taxonomy,
-    head_settings: HeadSettings,
+    settings: HeadSettings,
     specimens: Ints,
 ) -> Classifier | ZeroShotHead:
-    """A classifier, or for the head `descriptions` the guide itself, which learns nothing."""
-    if head_settings.zero_shot and head_settings.head == "descriptions":
-        return head_settings.zero_shot
-    return Classifier.fit(raw, context, tips, taxonomy, head_settings, specimens)
+    """A classifier, or for the head `descriptions` the zero-shot head itself, which learns nothing."""
+    if settings.zero_shot and settings.head == "descriptions":
+        return settings.zero_shot
+    return Classifier.fit(raw, context, tips, taxonomy, settings, specimens)
 
 
 def _sharpen(raw: Floats, tips: Ints, taxonomy: Taxonomy) -> Ints:

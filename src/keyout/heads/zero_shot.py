@@ -81,7 +81,7 @@ class PromptFeatures:
     @classmethod
     def fit(
         cls, zero_shot: ZeroShotHead, raw: Floats, classes: Ints, specimens: Ints
-    ) -> tuple["Joined", Floats]:
+    ) -> tuple["PromptFeatures", Floats]:
         """The joining, and the training photos joined."""
         photos, counts = zero_shot.photos(raw), np.bincount(classes)
         units = np.unique(np.column_stack([classes, specimens]), axis=0, return_inverse=True)[

@@ -1,1 +1,1 @@
-"""The trained identifier, its file, and running it."""
+"""The model file: what it holds, how it is written and read, and how older formats are opened."""

@@ -1,94 +1,81 @@
-"""What a model says about itself: the JSON half of its file. docs/model-file.md has the format."""
+"""What a model consists of."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from keyout.calibration.promise import Promise
-from keyout.encoders.encoder import EncoderSpec
+import numpy as np
+
+from keyout.arrays import Bools, Ints
+from keyout.encoders.encoder import Encoder
+from keyout.heads.concepts import ConceptHead
 from keyout.inputs.context import ContextColumn
-from keyout.inputs.labels.details import Details
 from keyout.inputs.labels.prompts import Description
-from keyout.inputs.taxa.taxonomy import Taxonomy
+from keyout.tasks.contract import Task
+from keyout.tasks.taxon import Taxon
 
-FORMAT = 2
-"""Format 2 only added fields, and their defaults are what format 1 meant."""
-
-
-@dataclass(frozen=True)
-class Question:
-    """One thing that the model classifies: the taxonomy, or a categorical trait.
-
-    Attributes:
-        novelty: The score that tells unseen species; empty if none could be withheld to test it.
-        caveat: Why there is no promise, if there is none.
-    """
-
-    taxonomy: Taxonomy
-    head: str
-    promise: Promise
-    novelty: str
-    caveat: str = ""
-
-    @property
-    def is_trait(self) -> bool:
-        return self.taxonomy.is_trait
-
-
-@dataclass(frozen=True)
-class Flag:
-    """A 0/1 trait, which is 1 from this probability up. `column` held it, if it was a tag."""
-
-    name: str
-    threshold: float
-    column: str = ""
-
-
-@dataclass(frozen=True)
-class Number:
-    """A numeric trait. The truth lies within `reach` of the prediction with this `coverage`."""
-
-    name: str
-    reach: float
-    coverage: float
+_MAX_SIDE, _MAX_WIDTH = 4096, 1 << 20
 
 
 @dataclass(frozen=True)
 class StoredPrompts:
-    """Descriptions, with the numbers of the `question` that they are of and of their `encoder`."""
-
-    question: int
-    encoder: int
-    descriptions: tuple[Description, ...]
-
-
-@dataclass(frozen=True)
-class Manifest:
-    """Everything but graphs and arrays.
+    """Descriptions, with the numbers of the `task` that they are of and of their `encoder`.
 
     Attributes:
+        concepts: The head on the descriptions alone.
+    """
+
+    task: int
+    encoder: int
+    descriptions: tuple[Description, ...]
+    concepts: ConceptHead
+
+
+@dataclass(frozen=True, eq=False)
+class ModelBundle:
+    """A model, as data.
+
+    Attributes:
+        version: Of the Keyout that trained it.
+        tasks: What it predicts. The taxon comes first, unless there are only traits.
         estimate: The figures that training measured.
+        head: The ONNX graph from a photo's embedding to its scores.
+        decision: The ONNX graph from an observation's scores to its answer.
+        photos: A short hash of each training photo.
         crops: Whether it was trained on boxes, and so needs them.
     """
 
-    format: int
-    keyout: str
-    encoders: tuple[EncoderSpec, ...]
+    version: str
+    encoders: tuple[Encoder, ...]
     context: tuple[ContextColumn, ...]
-    questions: tuple[Question, ...]
-    flags: tuple[Flag, ...]
-    numbers: tuple[Number, ...]
+    tasks: tuple[Task, ...]
     estimate: dict[str, Any]
+    head: bytes = field(repr=False)
+    decision: bytes = field(repr=False)
+    photos: Ints = field(repr=False)
     crops: bool = False
-    details: Details = field(default_factory=dict)
-    wording: StoredPrompts | None = None
+    prompts: StoredPrompts | None = None
+
+    def __post_init__(self) -> None:
+        specs = (encoder.spec for encoder in self.encoders)
+        sound = all(0 < own.size <= _MAX_SIDE and 0 < own.width <= _MAX_WIDTH for own in specs)
+        if not (sound and self.encoders and self.tasks and self.photos.ndim == 1):
+            raise ValueError("its parts don't fit together")
+
+    @property
+    def taxon(self) -> Taxon | None:
+        """The task of naming the organism, if it has that."""
+        return self.tasks[0] if isinstance(self.tasks[0], Taxon) else None
 
     @property
     def traits(self) -> list[str]:
         """The names of the traits of every kind."""
-        categories = [q.taxonomy.ranks[0] for q in self.questions if q.is_trait]
-        return categories + [f.name for f in self.flags] + [n.name for n in self.numbers]
+        return [name for task in self.tasks if task is not self.taxon for name in task.names]
 
-    @property
-    def taxon(self) -> Question | None:
-        """The question of what the organism is. It comes first, unless there are only traits."""
-        return next((question for question in self.questions if not question.is_trait), None)
+    def was_trained_on(self, digests: list[bytes]) -> Bools:
+        """[n]: which of the photos with these digests it learnt from."""
+        return np.isin(short_hashes(digests), self.photos)
+
+
+def short_hashes(digests: list[bytes]) -> Ints:
+    """[n]: what a model keeps of each photo's digest."""
+    return np.array([int.from_bytes(digest[:8]) for digest in digests], np.uint64)

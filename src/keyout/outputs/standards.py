@@ -16,7 +16,7 @@ from keyout.inputs.captures import DATES, first_given, stated_places, stated_tim
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.tables.sheets import heading
 from keyout.inputs.taxa.names import MAIN_RANKS
-from keyout.model.bundle import Manifest
+from keyout.model.bundle import ModelBundle
 from keyout.outputs.records import event_identifiers, identifiers, photo_records
 from keyout.progress import say
 
@@ -74,11 +74,11 @@ def standardised(dataset: Dataset, dates: str | None) -> Dataset:
 
 
 def darwin_core(
-    answers: pl.DataFrame, dataset: Dataset, owners: Ints, manifest: Manifest, dates: str | None
+    answers: pl.DataFrame, dataset: Dataset, owners: Ints, model: ModelBundle, dates: str | None
 ) -> pl.DataFrame:
     """An occurrence for each answer that is a name. No rank below the answer's is filled in."""
-    assert manifest.taxon
-    ranks = manifest.taxon.taxonomy.ranks
+    assert model.taxon
+    ranks = model.taxon.taxonomy.ranks
     copied = [term for term in _COPIED_TERMS if dataset.sheet.has(term)]
     wanted = ["occurrenceID", "eventID", "basisOfRecord", *DATES[:2], *copied]
     records = _with_answers(photo_records(dataset, owners, dates, wanted), answers, dataset.cropped)
@@ -101,7 +101,7 @@ def darwin_core(
         },
         vernacularName=pl.lit(answers.get_column("common_name", default=None), pl.String),
         taxonID=pl.lit(answers.get_column("taxon_key", default=None), pl.String),
-        identifiedBy=pl.lit(f"Keyout {manifest.keyout}"),
+        identifiedBy=pl.lit(f"Keyout {model.version}"),
         identificationVerificationStatus=pl.lit("unverified"),
         identificationRemarks=pl.coalesce("problem", pl.format("confidence {}", "confidence")),
         associatedMedia="images",
@@ -127,7 +127,7 @@ def darwin_core(
 
 
 def camtrap(
-    answers: pl.DataFrame, dataset: Dataset, owners: Ints, manifest: Manifest, dates: str | None
+    answers: pl.DataFrame, dataset: Dataset, owners: Ints, model: ModelBundle, dates: str | None
 ) -> pl.DataFrame:
     """An observation of an event or, where the answer is for one photo or box, of a media file."""
     records = photo_records(dataset, owners, dates, ["deploymentID", "mediaID"])
@@ -164,7 +164,7 @@ def camtrap(
         bboxWidth=_side(left, width),
         bboxHeight=_side(top, height),
         classificationMethod=pl.lit("machine"),
-        classifiedBy=pl.lit(f"Keyout {manifest.keyout}"),
+        classifiedBy=pl.lit(f"Keyout {model.version}"),
         classificationProbability="confidence",
         observationComments=pl.coalesce("problem", "note"),
     )

@@ -1,172 +1,190 @@
-"""Run a model over labelled photos, for `evaluate` and `calibrate`."""
+"""Run a model over labelled photos, and measure how well it does."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from keyout.api.model import Model
-from keyout.arrays import Floats, Ints, concatenate, rows_of
-from keyout.assess.classes import ScoredAnswers
-from keyout.assess.findings import Assessed, Findings
-from keyout.assess.metrics import places
-from keyout.assess.open_set import OpenSet
-from keyout.assess.traits import flag_figures, number_figures
-from keyout.assess.truth import Truth, read_truth
-from keyout.calibration.decision import DecisionParameters
-from keyout.calibration.mixed import split_mixed
-from keyout.calibration.out_of_fold import LONE_PHOTOS, USUAL
-from keyout.calibration.verdict import Prediction
+from keyout.arrays import Bools, Ints, concatenate, rows_of
+from keyout.calibration.out_of_fold import Cases, Origin, Use
 from keyout.encoders.embed import Embeddings
-from keyout.errors import KeyoutError
+from keyout.errors import KeyoutError, listing
 from keyout.inputs.captures import captures_of
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.splits.groups import Grouping, group_photos
 from keyout.inputs.splits.likeness import Looks
-from keyout.inputs.taxa.taxonomy import BLANK
-from keyout.model.file import short_hashes
-from keyout.options import PredictOptions
-from keyout.pipeline.predictor import Scores
+from keyout.pipeline.predictor import Predictor, ScoredBatch
+from keyout.tasks.classification.task import Assessment, Classification
+from keyout.tasks.contract import Arrays, Figures, Task, merged
+
+_MOST_VALUES = 1000
 
 
 @dataclass(frozen=True)
-class Units:
-    """The observations or lone photos that were judged: [n] each, or [n, traits]."""
+class TaskResult:
+    """A task with the dataset's labels as its `truth` gives them, and its cases `scored`."""
 
-    row: Ints
-    setting: Ints
-    flags: Floats
-    numbers: Floats
-
-
-@dataclass(frozen=True)
-class Marks:
-    """For one question and each unit: the true taxa, and how many were put ahead. [n, ranks]"""
-
-    truth: Ints
-    places: Ints
+    task: Task
+    truth: Any
+    scored: Any
 
 
 @dataclass(frozen=True)
-class LabelledPredictions:
-    """A model's verdicts on labelled photos.
+class Evaluation:
+    """A model's predictions for labelled photos: each observation, and each photo alone.
 
     Attributes:
+        results: For each task that the photos have labels for.
         problems: For each photo, why it could not be read.
-        overlap: The rows that were left out because the model was trained on them.
+        trained_on: How many photos were left out because the model had seen their specimen.
     """
 
     dataset: Dataset
-    truth: Truth
     grouping: Grouping
-    units: Units
-    predictions: list[Prediction]
-    marks: list[Marks]
+    cases: Cases
+    results: list[TaskResult]
     problems: list[str]
-    overlap: Ints
+    trained_on: int
+
+    def figures(self) -> Figures:
+        """Every task's."""
+        return all_figures(own.task.figures(own.scored, self.cases) for own in self.results)
+
+    def assessments(self) -> list[Assessment]:
+        """The results of the taxon and the categories, in full."""
+        return [
+            own.task.assess(own.scored, self.cases)
+            for own in self.results
+            if isinstance(own.task, Classification)
+        ]
+
+    def only(self, cases: Bools) -> "Evaluation":
+        """For some of the cases."""
+        results = [replace(own, scored=rows_of(own.scored, cases)) for own in self.results]
+        return replace(self, cases=rows_of(self.cases, cases), results=results)
 
 
-def judge(
-    model: Model,
-    dataset: Dataset,
-    predict_options: PredictOptions,
-    dates: str | None,
-    parameters: Sequence[DecisionParameters],
-) -> LabelledPredictions:
-    """Identify every observation, and every photo alone, leaving out what was trained on."""
-    truth = read_truth(model.parts.manifest, dataset)
+def evaluate_dataset(
+    predictor: Predictor, dataset: Dataset, dates: str | None, grouping: Grouping | None = None
+) -> Evaluation:
+    """Predict what was not trained on. The `grouping` is worked out, unless it is known already."""
+    truths = _truths(predictor, dataset)
     several = len(np.unique(dataset.observations)) < len(dataset)
-    found, photos, order, overlap = [], [], [], []
-    for scores in model.engine.score(dataset, predict_options, dates, exif=True):
-        seen = np.isin(short_hashes(scores.photos.digests), model.parts.photos)
+    cases, scored, photos, order, trained_on = [], [], [], [], 0
+    for batch in predictor.score(dataset, dates, exif=True):
         # The other photos of a specimen that was trained on would flatter just as much.
-        fresh = (scores.batch.members @ seen == 0) & scores.readable.any(axis=1)
-        overlap.append(scores.batch.rows[(scores.batch.members @ seen > 0)[scores.batch.owners]])
-        photos.append(scores.photos)
-        order.append(scores.batch.rows)
-        if fresh.any():
-            members = split_mixed(model.engine, scores, parameters)[0][fresh]
-            found.append(_judge(model, scores, members, parameters, truth, USUAL))
-            if several:
-                alone = np.eye(len(seen), dtype=np.float32)[scores.readable[fresh].any(axis=0)]
-                found.append(_judge(model, scores, alone, parameters, truth, LONE_PHOTOS))
+        seen = batch.members @ predictor.model.was_trained_on(batch.photos.digests) > 0
+        trained_on += int(seen[batch.owners].sum())
+        photos.append(batch.photos)
+        order.append(batch.rows)
+        for own, outputs in _predictions(predictor, batch, ~seen, several):
+            cases.append(own)
+            scored.append([task.score(truth, outputs, own) for task, truth in truths])
+
     every = Embeddings.joined(photos).select(np.argsort(np.concatenate(order)))
-    if not found:
+    if not cases:
         raise KeyoutError(
             "The model was trained on all of these photos, so they can't test it. Use other "
             "photos, or read the cross-validated figures in its report."
             if every.readable.any()
             else f"No photo could be read. {dataset.where(0)}: {every.problems[0]}."
         )
-    units, predictions, marks = zip(*found, strict=True)
-    captures = captures_of(dataset, every.captures, dates)
-    return LabelledPredictions(
-        dataset=dataset,
-        truth=truth,
-        grouping=group_photos(dataset, captures, Looks(every.vectors, every.sketches)),
-        units=concatenate(units),
-        predictions=[concatenate(own) for own in zip(*predictions, strict=True)],
-        marks=[concatenate(own) for own in zip(*marks, strict=True)],
-        problems=every.problems,
-        overlap=np.concatenate(overlap),
-    )
+    if grouping is None:
+        captures = captures_of(dataset, every.captures, dates)
+        grouping = group_photos(dataset, captures, Looks(every.vectors, every.sketches))
+    found = concatenate(cases)
+    found = replace(found, group=grouping.groups[found.row], specimen=grouping.specimens[found.row])
+    results = [
+        TaskResult(task, truth, concatenate(parts))
+        for (task, truth), parts in zip(truths, zip(*scored, strict=True), strict=True)
+    ]
+    return Evaluation(dataset, grouping, found, results, every.problems, trained_on)
 
 
-def assess(model: Model, judged: LabelledPredictions, predict_options: PredictOptions) -> Findings:
-    """The results for whatever the photos have labels for."""
-    manifest, units = model.parts.manifest, judged.units
-    groups, usual = judged.grouping.groups[units.row], units.setting == USUAL
-    questions = []
-    for index, promise in enumerate(model.engine.promises(predict_options)):
-        prediction, marks = judged.predictions[index], judged.marks[index]
-        labelled = (marks.truth != BLANK).any(axis=1)
-        if not labelled.any():
-            continue
-        scored = ScoredAnswers(
-            marks.truth, prediction.best, marks.places, prediction.confidence, prediction.depth,
-            prediction.known_p, marks.truth > BLANK, np.ones(len(usual)), groups, units.row,
-        )  # fmt: skip
-        known, rows = scored.fair[:, -1], usual & (marks.truth[:, -1] != BLANK)
-        open_set = None
-        if not manifest.questions[index].is_trait and 0 < known[rows].sum() < rows.sum():
-            parts = prediction.known_p, prediction.signals, known, scored.right[:, -1]
-            open_set = OpenSet.of(*(part[rows] for part in parts))
-        by_photo = None if usual.all() else rows_of(scored, labelled & ~usual)
-        own = rows_of(scored, labelled & usual)
-        questions.append(Assessed(manifest.questions[index], promise, own, by_photo, open_set))
-    rows, truth = units.row[usual], judged.truth
-    flags = {}
-    if not np.isnan(truth.flags).all():
-        flags = flag_figures(manifest.flags, truth.flags[rows], units.flags[usual], groups[usual])
-    numbers = {
-        number.name: number_figures(number, values[rows], predicted[usual], groups[usual])
-        for number, values, predicted in zip(
-            manifest.numbers, truth.numbers.T, units.numbers.T, strict=True
-        )
-        if not np.isnan(values).all()
+def summarise(predictor: Predictor, evaluation: Evaluation, by: str | None = None) -> Figures:
+    """What `evaluate --json` prints. `by` names a column to break the figures down by."""
+    figures, dataset = evaluation.figures(), evaluation.dataset
+    skipped, seen = sum(map(bool, evaluation.problems)), evaluation.trained_on
+    warnings = predictor.caveats(dataset)
+    if seen:
+        warnings.append(f"Left out {seen:,} photos of specimens that the model was trained on.")
+    if skipped:
+        warnings.append(f"Left out {skipped:,} photos that could not be read.")
+    warnings += figures.get("warnings", [])
+    if names := no_better_than_guessing(figures):
+        warnings.append(f"No better than guessing on these photos: {listing(names)}.")
+    figures |= {
+        "photos": len(dataset) - skipped - seen,
+        "skipped": skipped,
+        "trained_on": seen,
+        "grouping": evaluation.grouping.description,
+        "warnings": warnings,
     }
-    return Findings(questions, flags, numbers)
+    prompts = predictor.model.prompts
+    if not by and predictor.taxon and prompts and prompts.task and dataset.ranks:
+        by = dataset.ranks[-1]  # what is described differs by species
+    if by:
+        figures["by"] = {"column": by, "values": _broken_down(evaluation, by)}
+    return figures
 
 
-def _judge(
-    model: Model,
-    scores: Scores,
-    members: Floats,
-    parameters: Sequence[DecisionParameters],
-    truth: Truth,
-    setting: int,
-) -> tuple[Units, list[Prediction], list[Marks]]:
-    decided = model.engine.decide(scores, members, parameters)
-    rows = scores.batch.rows[members.argmax(axis=1)]
-    predictions, marks = [], []
-    for index, prediction in enumerate(decided.predictions):
-        taxa = (truth.observations if setting == USUAL else truth.photos)[index][rows]
-        marks.append(
-            Marks(taxa, places(model.parts.manifest.questions[index].taxonomy, prediction, taxa))
+def all_figures(parts: Iterable[Figures]) -> Figures:
+    """Tasks' figures together, with the keys that every model has."""
+    return merged([{"accuracy": {}, "ranks": {}, "promise": {}}, *parts])
+
+
+def no_better_than_guessing(figures: Figures) -> list[str]:
+    """The ranks and traits whose result can't be told from guessing."""
+    ranks = {name: own for name, own in figures["ranks"].items() if own["taxa"] > 1}
+    each = ranks | figures.get("flags", {}).get("each", {}) | figures.get("numbers", {})
+    return [name for name, own in each.items() if own.get("beats_guessing") is False]
+
+
+def _truths(predictor: Predictor, dataset: Dataset) -> list[tuple[Task, Any]]:
+    truths = [(task, task.truth(dataset)) for task in predictor.tasks]
+    if all(truth is None for _, truth in truths):
+        wanted = (name for task in predictor.tasks for name in task.names)
+        raise KeyoutError(
+            f"The photos have no labels for what the model predicts: {listing(wanted)}. "
+            "Name the label columns or folder levels with --ranks."
         )
-        predictions.append(prediction.brief())
-    return (
-        Units(rows, np.full(len(rows), setting), decided.flags, decided.numbers),
-        predictions,
-        marks,
-    )
+    return [(task, truth) for task, truth in truths if truth is not None]
+
+
+def _predictions(
+    predictor: Predictor, batch: ScoredBatch, wanted: Bools, each_photo: bool
+) -> Iterator[tuple[Cases, Arrays]]:
+    """The `wanted` observations that could be read; then, if asked, their photos one by one."""
+    wanted = wanted & batch.readable.any(axis=1)
+    if not wanted.any():
+        return
+    predicted = predictor.predict(batch)
+    records = np.flatnonzero(predicted.records.main)[wanted]
+    rows = batch.rows[predicted.records.members[records].argmax(axis=1)]
+    yield _cases(rows, Use.USUAL), _some(predicted.outputs, records)
+    alone = wanted[batch.owners] & batch.photos.readable
+    for photos, outputs in predictor.decide_each_photo(batch) if each_photo else ():
+        own = np.flatnonzero(alone[photos])
+        yield _cases(batch.rows[photos][own], Use.LONE_PHOTOS), _some(outputs, own)
+
+
+def _cases(rows: Ints, use: Use) -> Cases:
+    """Each in a group of its own, until all the photos have been seen."""
+    return Cases(rows, rows, rows, np.full(len(rows), use), np.full(len(rows), Origin.FOLDS))
+
+
+def _some(outputs: Arrays, rows: Sequence[int] | Ints) -> Arrays:
+    return {name: values[rows] for name, values in outputs.items()}
+
+
+def _broken_down(evaluation: Evaluation, by: str) -> dict[str, Figures]:
+    column = evaluation.dataset.column(by, "by").to_numpy()[evaluation.cases.row]
+    usual = evaluation.cases.use == Use.USUAL
+    values, found = np.unique(column[usual]), {}
+    if len(values) > _MOST_VALUES:
+        raise KeyoutError(f"--by {by} has {len(values):,} values. Choose a column with fewer.")
+    for value in values:
+        cases = usual & (column == value)
+        found[value] = {"tested": int(cases.sum())} | evaluation.only(cases).figures()
+    return found

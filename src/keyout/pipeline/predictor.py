@@ -1,169 +1,184 @@
-"""Run a model's graphs over a dataset, a batch of observations at a time."""
+"""A model at work. Identifying, evaluating, serving, explaining and exporting all go through here."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+import weakref
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from keyout.arrays import Bools, Floats, Ints
-from keyout.calibration.decision import DecisionParameters
-from keyout.calibration.pooling import Batch, batch_rows, batches
-from keyout.calibration.promise import Promise, fit_thresholds
-from keyout.calibration.verdict import Prediction
+from keyout.arrays import Bools, Floats, concatenate
+from keyout.calibration.mixed import Records, split_mixed
+from keyout.calibration.pooling import BATCH, Batch, batch_rows, batches, singly
 from keyout.encoders.embed import Embeddings, PhotoEmbedding, embed
 from keyout.errors import KeyoutError
 from keyout.inputs.checklist import Checklist, read_checklist
 from keyout.inputs.context import complete, needs_exif, read_context
 from keyout.inputs.dataset import Dataset
-from keyout.model.bundle import Question
-from keyout.model.file import ModelBundle
-from keyout.options import DeviceOptions, PredictOptions
+from keyout.model.bundle import ModelBundle
+from keyout.options import DeviceOptions, InputOptions, PredictOptions
 from keyout.progress import track
 from keyout.runtime import Session, cores
+from keyout.tasks.classification.task import Classification
+from keyout.tasks.contract import Arrays
+from keyout.tasks.taxon import Taxon
 
 
 @dataclass(frozen=True)
-class Scores:
-    """A batch of photos after the head graph.
+class ScoredBatch(Batch):
+    """Whole observations, after the head graph.
 
     Attributes:
         context: [photos, columns, 2]
         allowed: [photos, tips], by the checklist.
-        arrays: The head graph's outputs.
+        scores: The head graph's outputs.
     """
 
-    batch: Batch
     photos: Embeddings
     context: Floats
     allowed: Bools
-    arrays: dict[str, NDArray[Any]]
+    scores: Arrays
 
     @property
     def readable(self) -> Floats:
         """[observations, photos]: the members that could be read."""
-        return self.batch.members * self.photos.readable
+        return self.members * self.photos.readable
 
 
 @dataclass(frozen=True)
-class Decided:
-    """The decision graph's outputs: a verdict for each question, and [observations, traits]."""
+class PredictedBatch:
+    """A batch with its `records`, and the decision graph's `outputs` for each of those."""
 
-    predictions: list[Prediction]
-    flags: Floats
-    numbers: Floats
+    batch: ScoredBatch
+    records: Records
+    outputs: Arrays
 
 
-class Engine:
-    """A model's graphs, loaded once."""
+class Predictor:
+    """A model under one set of options. Any number of threads may use it at once.
 
-    def __init__(self, parts: ModelBundle, device_options: DeviceOptions) -> None:
-        self.parts, self.device_options = parts, device_options
+    Attributes:
+        tasks: The model's, with the thresholds that the options ask for.
+    """
+
+    def __init__(
+        self,
+        model: ModelBundle,
+        options: PredictOptions | None = None,
+        device: DeviceOptions | None = None,
+    ) -> None:
+        self.model = model
+        self.options, self.device = options or PredictOptions(), device or DeviceOptions()
+        self.tasks = [task.under(self.options) for task in model.tasks]
         # Behind a GPU or a cluster, the head on one core would set the pace.
-        threads = 1 if device_options == DeviceOptions() else cores()
-        self._head, self._decision = Session(parts.head, threads), Session(parts.decision, threads)
-        self._dials: dict[tuple[int, Promise], DecisionParameters] = {}
+        threads = 1 if self.device == DeviceOptions() else cores()
+        self._head, self._decision = Session(model.head, threads), Session(model.decision, threads)
+        self._checklist: tuple[weakref.ref[Dataset], Checklist] | None = None
 
-    def promises(self, predict_options: PredictOptions) -> list[Promise]:
-        """Each question's promise, with whatever `predict_options` changes."""
-        return [_changed(question, predict_options) for question in self.parts.manifest.questions]
+    @property
+    def classifications(self) -> list[Classification]:
+        """The taxon and the categorical traits."""
+        return [task for task in self.tasks if isinstance(task, Classification)]
 
-    def parameters(self, predict_options: PredictOptions) -> list[DecisionParameters]:
-        """The stored thresholds, or new ones where another promise is asked for."""
-        return [self._dials_for(*own) for own in enumerate(self.promises(predict_options))]
+    @property
+    def taxon(self) -> Taxon | None:
+        """The task of naming the organism, if the model has that."""
+        return self.tasks[0] if isinstance(self.tasks[0], Taxon) else None
+
+    def caveats(self, dataset: Dataset | None = None) -> list[str]:
+        """Where the answers for a `dataset` will be fewer, or less promised, than the user may think."""
+        caveats = list(dict.fromkeys(line for task in self.tasks for line in task.caveats()))
+        if self.options.unseen and self.taxon and not self.taxon.novelty:
+            caveats.append(
+                "--unseen has no effect: this model has too few classes to withhold any."
+            )
+        return caveats + list(self.checklist(dataset).notes if dataset else ())
+
+    def input_options(self, given: InputOptions) -> InputOptions:
+        """How to read this model's input: one that was trained on boxes asks for them."""
+        return replace(given, crop=True) if self.model.crops and given.crop is None else given
+
+    def checklist(self, dataset: Dataset) -> Checklist:
+        """What may occur where each photo was taken."""
+        path, region = self.options.checklist, self.options.region
+        if region and not path:
+            raise KeyoutError("--region picks a column of a checklist. Add --checklist FILE.")
+        if not path:
+            tips = len(self.taxon.taxonomy.tips) if self.taxon else 0
+            return Checklist(np.ones((1, tips), bool), np.zeros(len(dataset), np.int64))
+        if self.taxon is None:
+            raise KeyoutError("This model predicts traits alone. Leave out --checklist.")
+        last = self._checklist
+        if not last or last[0]() is not dataset:
+            checklist = read_checklist(path, region, self.taxon.taxonomy, dataset)
+            last = self._checklist = weakref.ref(dataset), checklist
+        return last[1]
 
     def score(
         self,
         dataset: Dataset,
-        predict_options: PredictOptions,
-        dates: str | None,
+        dates: str | None = None,
         *,
         exif: bool = False,
         skipped: Container[int] = (),
         embedded: Iterable[PhotoEmbedding] | None = None,
-    ) -> Iterator[Scores]:
+    ) -> Iterator[ScoredBatch]:
         """Embed and score every photo, keeping each observation's photos in one batch.
 
         The batches with the numbers `skipped` are left out. If the photos have been `embedded`
         already, they must come in the order of their observations.
         """
-        manifest, observations = self.parts.manifest, dataset.observations
-        given = read_context(dataset, manifest.context, dates)
-        checklist = self.checklist(dataset, predict_options)
+        model, observations = self.model, dataset.observations
+        given = read_context(dataset, model.context, dates)
+        checklist = self.checklist(dataset)
         if embedded is None:
             wanted = [rows for n, rows in enumerate(batch_rows(observations)) if n not in skipped]
             sources = (dataset.sources[row] for rows in wanted for row in rows)
-            exif |= needs_exif(manifest.context)
-            embedded = embed(self.parts.encoders, sources, self.device_options, exif=exif)
+            embedded = embed(
+                model.encoders, sources, self.device, exif=exif or needs_exif(model.context)
+            )
             embedded = track(embedded, "Identifying", sum(map(len, wanted)))
-        stream, width = iter(embedded), sum(spec.width for spec in manifest.encoders)
+        stream, width = iter(embedded), sum(encoder.spec.width for encoder in model.encoders)
         for batch in (own for n, own in enumerate(batches(observations)) if n not in skipped):
             rows = batch.rows
             photos = Embeddings.of(islice(stream, len(rows)), len(rows), width)
-            context = complete(given[rows], manifest.context, photos.captures, batch.owners)
+            context = complete(given[rows], model.context, photos.captures, batch.owners)
             allowed = checklist.allowed[checklist.regions[rows]]
-            yield Scores(batch, photos, context, allowed, self.head(photos.vectors, context))
+            scores = self.head(photos.vectors, context)
+            yield ScoredBatch(rows, batch.members, photos, context, allowed, scores)
         next(stream, None)  # lets the progress bar and the cache close
 
-    def head(self, vectors: Floats, context: Floats) -> dict[str, NDArray[Any]]:
-        """The head graph's outputs for embeddings [photos, width]."""
-        return self._head({"embedding": vectors, "context": context})
+    def head(self, vectors: Floats, context: Floats | None = None) -> Arrays:
+        """The head graph's outputs for embeddings [photos, width], by default with no context."""
+        if context is None:
+            context = np.full((len(vectors), len(self.model.context), 2), np.nan, np.float32)
+        # The head sets each photo beside thousands of others, so a long run goes in parts.
+        cuts = range(2 * BATCH, len(vectors), 2 * BATCH)
+        runs = zip(np.split(vectors, cuts), np.split(context, cuts), strict=True)
+        parts = [self._head({"embedding": own, "context": coded}) for own, coded in runs]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def decide(
-        self, scores: Scores, members: Floats, parameters: Sequence[DecisionParameters]
-    ) -> Decided:
-        """Answer for each row of `members` [observations, photos], from the photos it marks."""
-        first: Ints = members.argmax(axis=1)
-        inputs: dict[str, Any] = {"members": members, "context": scores.context[first]}
-        inputs |= scores.arrays | {"allowed": scores.allowed[first]}
-        for index, own in enumerate(parameters):
-            inputs |= {f"{name}_{index}": values for name, values in vars(own).items()}
-        found = self._decision(inputs)
-        nothing = np.zeros((len(members), 0), np.float32)
-        predictions = [
-            Prediction(**{part.name: found[f"{part.name}_{index}"] for part in fields(Prediction)})
-            for index in range(len(parameters))
-        ]
-        return Decided(predictions, found.get("flags", nothing), found.get("numbers", nothing))
+    def predict(self, batch: ScoredBatch) -> PredictedBatch:
+        """Answer for each observation, and for any other species that it clearly holds."""
+        records = Records.unsplit(batch.readable, batch.owners)
+        if self.taxon and len(batch.members) < len(batch.rows):
+            alone = (outputs for _, outputs in self.decide_each_photo(batch))
+            frames = concatenate([self.taxon.prediction(own).brief() for own in alone])
+            records = split_mixed(self.taxon.taxonomy, batch.readable, batch.owners, frames)
+        return PredictedBatch(batch, records, self.decide(batch, records.members))
 
-    def checklist(self, dataset: Dataset, predict_options: PredictOptions) -> Checklist:
-        """What may occur where each photo was taken."""
-        taxon = self.parts.manifest.taxon
-        if predict_options.region and not predict_options.checklist:
-            raise KeyoutError("--region picks a column of a checklist. Add --checklist FILE.")
-        if not predict_options.checklist:
-            tips = len(taxon.taxonomy.tips) if taxon else 0
-            return Checklist(np.ones((1, tips), bool), np.zeros(len(dataset), np.int64))
-        if taxon is None:
-            raise KeyoutError("This model predicts traits alone. Leave out --checklist.")
-        return read_checklist(
-            predict_options.checklist, predict_options.region, taxon.taxonomy, dataset
-        )
+    def decide_each_photo(self, batch: ScoredBatch) -> Iterator[tuple[slice, Arrays]]:
+        """The decision graph's outputs for every photo on its own, a run of photos at a time."""
+        for photos, alone in singly(len(batch.rows)):
+            yield photos, self.decide(batch, alone, photos)
 
-    def _dials_for(self, index: int, promise: Promise) -> DecisionParameters:
-        question, stored = self.parts.manifest.questions[index], self.parts.parameters[index]
-        if promise == question.promise:
-            return stored
-        if (index, promise) not in self._dials:
-            self._dials[index, promise] = fit_thresholds(
-                question.taxonomy,
-                self.parts.out_of_fold[index],
-                promise,
-                stored.floor[0],
-                stored.platt,
-            )
-        return self._dials[index, promise]
-
-
-def _changed(question: Question, predict_options: PredictOptions) -> Promise:
-    names = ["max_error", "threshold", *(["unseen", "per_class"] if question.novelty else [])]
-    if predict_options.per_class:
-        names.append("per_class")
-    changes = {
-        name: value for name in names if (value := getattr(predict_options, name)) is not None
-    }
-    if "max_error" in changes and not question.caveat:
-        changes.setdefault("threshold", None)
-    return replace(question.promise, **changes)
+    def decide(self, batch: ScoredBatch, members: Floats, photos: slice = slice(None)) -> Arrays:
+        """The decision graph's outputs for each row of `members` [any, photos]."""
+        first = members.argmax(axis=1)
+        inputs = {name: values[photos] for name, values in batch.scores.items()}
+        inputs["members"] = members
+        inputs["context"] = batch.context[photos][first]
+        inputs["allowed"] = batch.allowed[photos][first]
+        for task in self.tasks:
+            inputs |= task.graph_inputs()
+        return self._decision(inputs)

@@ -95,21 +95,21 @@ class TrainingInput:
     skipped: list[tuple[str, str]]
     warnings: list[str]
     test: Dataset | None = None
-    description: EmbeddedPrompts | None = None
+    prompts: EmbeddedPrompts | None = None
 
     def described(self, settings: TrainSettings) -> "TrainingInput":
         """With the descriptions that `settings` name, embedded by its encoders."""
         if not (path := settings.training.prompts):
-            return replace(self, description=None)
+            return replace(self, prompts=None)
         found = describe(path, self.labels, settings.requests(self.labels), self.encoders)
-        for index, zero_shot in found.zero_shot_heads.items():
+        for index, zero_shot in found.heads.items():
             taxonomy = self.labels.targets[index].taxonomy
             bare = np.array(taxonomy.names[-1])[taxonomy.named[-1] & (zero_shot.columns < 0)]
             if len(bare) and settings.training.head == "descriptions":
                 raise KeyoutError(
                     f"{path} does not describe {listing(bare)}. Add that, or choose another --head."
                 )
-        return replace(self, description=found)
+        return replace(self, prompts=found)
 
     def seen_through(
         self, encoders: tuple[Encoder, ...], device_options: DeviceOptions

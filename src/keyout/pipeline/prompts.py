@@ -21,18 +21,23 @@ from keyout.inputs.labels.traits import Traits
 from keyout.inputs.tables.sheets import heading
 from keyout.inputs.taxa.names import label_key, mostly_binomials, read_name
 from keyout.inputs.taxa.taxonomy import Taxonomy
-from keyout.model.bundle import StoredPrompts
 
 
 @dataclass(frozen=True)
 class EmbeddedPrompts:
-    """Descriptions, with a guide for each target that they bear on, by the target's number."""
+    """Descriptions, with the numbers of the `task` that they are of and of their `encoder`.
 
-    wording: StoredPrompts
-    zero_shot_heads: dict[int, ZeroShotHead]
+    Attributes:
+        heads: One for each task that they bear on, by its number.
+    """
+
+    task: int
+    encoder: int
+    descriptions: tuple[Description, ...]
+    heads: dict[int, ZeroShotHead]
 
     def species_of(self, labels: Labels) -> Ints:
-        """[n]: each photo's species, as the guide numbers them."""
+        """[n]: each photo's species, as the heads number them."""
         taxon = labels.targets[0]
         return np.full(len(taxon.tips), ANY) if taxon.taxonomy.is_trait else taxon.tips
 
@@ -91,12 +96,10 @@ def describe(
     number, texts, scale = _embedded(requests, [own.text for own in descriptions])
     start = sum(encoder.spec.width for encoder in encoders[:number])
     counts = [len(target.taxonomy.tips) for target in labels.targets]
-    zero_shot_heads = {index: ZeroShotHead(start, texts, tips, species, counts[index], scale)}
+    heads = {index: ZeroShotHead(start, texts, tips, species, counts[index], scale)}
     if (species >= 0).any():  # what is said of a species' wild and farmed forms describes it too
-        zero_shot_heads[0] = ZeroShotHead(
-            start, texts, species, np.full(len(tips), ANY), counts[0], scale
-        )
-    return EmbeddedPrompts(StoredPrompts(index, number, descriptions), zero_shot_heads)
+        heads[0] = ZeroShotHead(start, texts, species, np.full(len(tips), ANY), counts[0], scale)
+    return EmbeddedPrompts(index, number, descriptions, heads)
 
 
 def _taxonomy(names: Sequence[str], rank: str) -> Taxonomy:

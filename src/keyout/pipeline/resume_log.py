@@ -1,16 +1,50 @@
 """Keep a long run's answers on disk as they come, so that memory stays flat and a rerun goes on."""
 
 import io
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from keyout.arrays import Ints
+from keyout.arrays import Bools, Floats, Ints, concatenate
 from keyout.encoders.cache import cache_key, remove
 from keyout.files import StrPath, replacing
 from keyout.inputs.dataset import Dataset
 from keyout.media.sources import stamp
+
+
+@dataclass(frozen=True)
+class PhotoFacts:
+    """What a run learnt of each photo beside its answer: [photos] each.
+
+    Attributes:
+        row: In the dataset.
+        record: Which of its observation's records it is listed under; 0 for the main one.
+        similarity, known_odds: As that record was predicted; NaN if it was not.
+    """
+
+    row: Ints
+    record: Ints
+    unreadable: Bools
+    trained_on: Bools
+    similarity: Floats
+    known_odds: Floats
+
+
+@dataclass(frozen=True)
+class Page:
+    """The answers for some whole observations, with a row for each record."""
+
+    answers: pl.LazyFrame
+    photos: PhotoFacts
+
+    @classmethod
+    def joined(cls, pages: Sequence["Page"]) -> "Page":
+        """One page with the observations of all of these."""
+        answers = pl.concat(page.answers for page in pages).collect().lazy()
+        return cls(answers, concatenate([page.photos for page in pages]))
 
 
 class ResumeLog:
@@ -25,29 +59,39 @@ class ResumeLog:
         self._folder = Path(output).with_name(f".{Path(output).name}.partial")
         self._run, self._dataset = run, dataset
 
-    def page(self, rows: Ints) -> Path:
-        """Where the answers for these rows are, or will be."""
+    def name(self, rows: Ints) -> str:
+        """The name of the page for these rows."""
         part = self._dataset.take(rows)
         stamps = [stamp(source) or np.random.default_rng().bytes(8) for source in part.sources]
         tables = (table.write_csv() for table in (part.index, part.cells) if table.width)
-        return self._folder / f"{cache_key(self._run, stamps, *tables)}.parquet"
+        return cache_key(self._run, rows.tobytes(), stamps, *tables)
 
-    @staticmethod
-    def holds(page: Path) -> bool:
-        """Whether a page is there and whole. Photos that could not be read get another try."""
+    def get(self, name: str) -> Page | None:
+        """A page, if it is there and whole. Photos that could not be read get another try."""
+        answers, photos = self._paths(name)
         try:
-            table = pl.read_parquet(page, glob=False)
+            problems = pl.read_parquet(answers, glob=False)["problem"]
+            table = pl.read_parquet(photos, glob=False)
+            facts = PhotoFacts(*(table[own.name].to_numpy() for own in fields(PhotoFacts)))
         except (OSError, pl.exceptions.PolarsError):
-            return False
-        return not table["problem"].str.contains("(?i)error|denied|timed out|network").any()
+            return None
+        if problems.str.contains("(?i)error|denied|timed out|network").any():
+            return None
+        return Page(pl.scan_parquet(answers, glob=False), facts)
 
-    @staticmethod
-    def write(page: Path, answers: pl.DataFrame) -> None:
-        """Store a page."""
-        with replacing(page) as stream:
-            answers.write_parquet(buffer := io.BytesIO())
-            stream.write(buffer.getvalue())
+    def put(self, name: str, page: Page) -> Page:
+        """Store a page. It comes back with its answers left on disk."""
+        paths = self._paths(name)
+        tables = page.answers.collect(), pl.DataFrame(vars(page.photos))
+        for path, table in zip(paths, tables, strict=True):
+            table.write_parquet(buffer := io.BytesIO())
+            with replacing(path) as stream:
+                stream.write(buffer.getvalue())
+        return Page(pl.scan_parquet(paths[0], glob=False), page.photos)
 
     def discard(self) -> None:
         """Delete the pages, once the output is complete."""
         remove(self._folder)
+
+    def _paths(self, name: str) -> tuple[Path, Path]:
+        return self._folder / f"{name}.parquet", self._folder / f"{name}.photos"

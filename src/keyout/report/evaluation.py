@@ -2,38 +2,36 @@
 
 from typing import Any
 
-from keyout.assess.findings import Assessed, Findings
 from keyout.assess.open_set import DEFAULT
 from keyout.files import Output
-from keyout.pipeline.evaluation import LabelledPredictions
+from keyout.pipeline.evaluation import Evaluation
 from keyout.report import plots
 from keyout.report.page import write_page
 from keyout.report.section import Section
+from keyout.tasks.classification.task import Assessment
 
 
-def write_evaluation_report(
-    judged: LabelledPredictions, findings: Findings, figures: dict[str, Any], page: Output
-) -> None:
+def write_evaluation_report(evaluation: Evaluation, figures: dict[str, Any], page: Output) -> None:
     """Write the page."""
-    dataset = judged.dataset
+    dataset = evaluation.dataset
     write_page(
         "evaluation.html",
         page,
         title=page.path.stem,
         figures=figures,
         unit="observation" if dataset.has_observations else "photo",
-        sections=[(Section.of(own, dataset), _plots(own)) for own in findings.questions],
-        skipped=dataset.unreadable(judged.problems),
+        sections=[(Section.of(own, dataset), _plots(own)) for own in evaluation.assessments()],
+        skipped=dataset.unreadable(evaluation.problems),
     )
 
 
-def _plots(assessed: Assessed) -> dict[str, dict[str, str]]:
+def _plots(assessment: Assessment) -> dict[str, dict[str, str]]:
     """Plots by caption: of the best guess, and of known against unseen."""
     guesses = {
-        "Top-N accuracy": plots.top_n(assessed),
-        "Confusion matrix, with relatives next to each other": plots.confusion_matrix(assessed),
+        "Top-N accuracy": plots.top_n(assessment),
+        "Confusion matrix, with relatives next to each other": plots.confusion_matrix(assessment),
     }
-    if not (open_set := assessed.open_set):
+    if not (open_set := assessment.open_set):
         return {"guesses": guesses}
     novelty = {
         "ROC curves": plots.roc(open_set),

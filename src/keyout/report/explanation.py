@@ -5,14 +5,14 @@ from pathlib import PureWindowsPath
 
 from keyout.explaining.explanation import Explanation
 from keyout.files import Output, free_name
-from keyout.model.bundle import Manifest
+from keyout.model.bundle import ModelBundle
 from keyout.outputs.sorting import safe_name
 from keyout.report.page import write_page
 from keyout.report.pictures import encoded, inline, overlay, thumbnail
 
 
 def write_explanations(
-    explanations: Sequence[Explanation], manifest: Manifest, warnings: list[str], page: Output
+    explanations: Sequence[Explanation], model: ModelBundle, warnings: list[str], page: Output
 ) -> None:
     """Write the page, and each map as a PNG in the folder beside it.
 
@@ -40,7 +40,7 @@ def write_explanations(
         page,
         title=page.path.stem,
         figures={"warnings": warnings},
-        manifest=manifest,
+        model=model,
         sections=sections,
         inline=inline,
         thumbnail=thumbnail,

@@ -11,10 +11,10 @@ from scipy.special import ndtri
 
 from keyout.arrays import Bools, Floats
 from keyout.assess.classes import ScoredAnswers
-from keyout.assess.findings import Assessed
 from keyout.assess.open_set import DEFAULT, OpenSet
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.report.canvas import figure_of, rank_colours, svg, with_legend
+from keyout.tasks.classification.task import Assessment
 
 _FEWEST_IN_BIN = 10
 _NAMED_IN_MATRIX = 25
@@ -43,9 +43,9 @@ def depth_against_error(
 
 
 @svg
-def reliability(assessed: Assessed) -> Figure:
+def reliability(assessment: Assessment) -> Figure:
     """Stated confidence against how often the guess is right."""
-    scored, ranks = assessed.scored, assessed.question.taxonomy.ranks
+    scored, ranks = assessment.scored, assessment.task.taxonomy.ranks
     axes = _axes("stated probability", "how often it is so")
     axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1)
 
@@ -66,7 +66,7 @@ def reliability(assessed: Assessed) -> Figure:
             color=colour,
             label=ranks[depth],
         )
-    if assessed.question.novelty and scored.unseen.any():
+    if assessment.task.novelty and scored.unseen.any():
         labelled = scored.truth[:, -1] != BLANK
         line(
             scored.known_p, ~scored.unseen, labelled, color="#c0542d", linestyle=":", label="known"
@@ -140,9 +140,9 @@ def det(open_set: OpenSet) -> Figure:
 
 
 @svg
-def top_n(assessed: Assessed) -> Figure:
+def top_n(assessment: Assessment) -> Figure:
     """How often the truth is among the first N guesses."""
-    scored, ranks = assessed.scored, assessed.question.taxonomy.ranks
+    scored, ranks = assessment.scored, assessment.task.taxonomy.ranks
     axes = _axes("N", "truth among the first N")
     counts = np.arange(1, 11)
     for depth, colour in reversed(list(enumerate(rank_colours(len(ranks))))):
@@ -154,9 +154,9 @@ def top_n(assessed: Assessed) -> Figure:
 
 
 @svg
-def confusion_matrix(assessed: Assessed) -> Figure:
+def confusion_matrix(assessment: Assessment) -> Figure:
     """True class against best guess, with relatives next to each other."""
-    scored, names = assessed.scored, assessed.question.taxonomy.names[-1]
+    scored, names = assessment.scored, assessment.task.taxonomy.names[-1]
     side = min(len(names), _CELLS_IN_MATRIX)
     matrix, fair = np.zeros((side, side)), scored.fair[:, -1]
     cells = tuple(taxa[fair, -1] * side // len(names) for taxa in (scored.truth, scored.best))

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from keyout.calibration.promise import fit_thresholds
 from keyout.files import Output
 from keyout.pipeline.preparation import TrainingInput
-from keyout.pipeline.training import TrainingResult, held_out_results
+from keyout.pipeline.training import TrainingResult
 from keyout.report import method_plots, plots
 from keyout.report.page import write_page
 from keyout.report.section import Section
-from keyout.tasks.classification.training import Trained
+from keyout.tasks.classification.training import FittedClassification
 
 _ERRORS = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2)
 _NEEDIEST = 12
@@ -20,22 +19,22 @@ _FEW_PHOTOS = 5
 
 
 def write_training_report(
-    training_input: TrainingInput, fitted: TrainingResult, page: Output
+    training_input: TrainingInput, result: TrainingResult, page: Output
 ) -> None:
     """Write the page."""
-    curves = fitted.parts.manifest.estimate.get("finetune", {}).get("curves", ())
-    tested = fitted.findings.questions if len(training_input.dataset) else []
-    sections = [Section.of(assessed, training_input.dataset) for assessed in tested]
+    curves = result.model.estimate.get("finetune", {}).get("curves", ())
+    tested = result.classifications if len(training_input.dataset) else []
+    sections = [Section.of(own.assess(), training_input.dataset) for own in tested]
     write_page(
         "training.html",
         page,
         title=page.path.stem,
         run=training_input,
         curves={caption: image for curve in curves for caption, image in _curves(curve).items()},
-        manifest=fitted.parts.manifest,
-        figures=fitted.parts.manifest.estimate,
+        model=result.model,
+        figures=result.model.estimate,
         unit="observation" if training_input.dataset.has_observations else "photo",
-        sections=[(s, _extras(s, t)) for s, t in zip(sections, fitted.questions, strict=False)],
+        sections=[(s, _extras(s, t)) for s, t in zip(sections, tested, strict=True)],
     )
 
 
@@ -49,15 +48,12 @@ def _curves(curve: dict[str, Any]) -> dict[str, str]:
     return images
 
 
-def _extras(section: Section, trained: Trained) -> dict[str, Any]:
-    question, parameters, tips = trained.question, trained.parameters, trained.target.tips
-    taxonomy, results = question.taxonomy, {}
-    for error in sorted({*_ERRORS, question.promise.max_error}):
-        promise = replace(question.promise, max_error=error, threshold=None)
-        other = fit_thresholds(
-            taxonomy, trained.tried.out_of_fold, promise, parameters.floor[0], parameters.platt
-        )
-        results[error] = held_out_results(trained, other)
+def _extras(section: Section, fitted: FittedClassification) -> dict[str, Any]:
+    taxonomy, promise, tips = fitted.task.taxonomy, fitted.task.promise, fitted.target.tips
+    results = {
+        error: fitted.held_out_answers(replace(promise, max_error=error, threshold=None))
+        for error in sorted({*_ERRORS, promise.max_error})
+    }
     photos = np.bincount(tips[tips >= 0], minlength=len(taxonomy.tips))[taxonomy.named[-1]]
     classes = [own | {"photos": int(n)} for own, n in zip(section.classes, photos, strict=True)]
     weak = [
@@ -67,8 +63,8 @@ def _extras(section: Section, trained: Trained) -> dict[str, Any]:
         "classes": classes,
         "needy": sorted(weak, key=_prospects)[:_NEEDIEST],
         "unvalidated": [own for own in classes if not own["tested"]],
-        "depth": plots.depth_against_error(taxonomy.ranks, results, question.promise.max_error),
-        "importance": plots.importance(trained.importances) if trained.importances else "",
+        "depth": plots.depth_against_error(taxonomy.ranks, results, promise.max_error),
+        "importance": plots.importance(fitted.importances) if fitted.importances else "",
     }
 
 

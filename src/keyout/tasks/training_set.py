@@ -1,11 +1,12 @@
 """What every part of training works from, and which photos may play which part in it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from keyout.arrays import Bools, Floats, Ints
+from keyout.heads.zero_shot import ZeroShotHead
 from keyout.inputs.context import ContextColumn
 from keyout.inputs.labels.targets import Target
 from keyout.inputs.splits.folds import Fold, open_folds, plain_folds, withholding_folds
@@ -38,6 +39,8 @@ class TrainingSet:
         observations: [n]
         context: [n, columns, 2], the same for all photos of an observation.
         folds: The folds to use, where they are not to be dealt.
+        withhold: Whether species may be withheld, to stand for unseen ones.
+        zero_shot_heads: The descriptions that bear on each target, by the target's number.
     """
 
     vectors: Floats
@@ -49,6 +52,8 @@ class TrainingSet:
     method: MethodOptions
     eligible: Eligibility = Eligibility()
     folds: tuple[Fold, ...] = ()
+    withhold: bool = True
+    zero_shot_heads: Mapping[int, ZeroShotHead] = field(default_factory=dict)
 
     def rng(self) -> np.random.Generator:
         """A generator that starts afresh from the user's seed."""

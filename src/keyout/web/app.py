@@ -61,7 +61,7 @@ class Answers(BaseModel):
     answers: list[Answer]
 
 
-class Decision(BaseModel):
+class DecisionRequest(BaseModel):
     """A name for some items. `remove` leaves them out of training, and no name takes it back."""
 
     items: list[int] = Field(min_length=1, max_length=1000)
@@ -78,14 +78,14 @@ def make_app(service: Service, review: Review | None = None, token: str | None =
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    card = describe(service.model, service.predict_options) | {"review": review is not None}
-    known = service.model.parts.manifest.context
+    card = describe(service.predictor) | {"review": review is not None}
+    known = service.predictor.model.context
     names = [
         n
         for own in known
         for n in (("latitude", "longitude") if own.kind == "place" else (own.name,))
     ]
-    names += [service.predict_options.region] if service.predict_options.region else []
+    names += [service.predictor.options.region] if service.predictor.options.region else []
 
     def parsed(context: str) -> dict[str, str]:
         try:
@@ -181,7 +181,7 @@ def _review_routes(review: Review) -> APIRouter:
         return Response(review.picture(number, 1600 if large else 480), media_type="image/jpeg")
 
     @router.post("/decisions")
-    def decide(decision: Decision) -> dict[str, int]:
+    def decide(decision: DecisionRequest) -> dict[str, int]:
         """Answers once the decision is on disk."""
         return {"saved": review.decide(decision.items, decision.name, decision.spot_check)}
 

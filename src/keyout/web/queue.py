@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from keyout.api.model import Model
-from keyout.arrays import Floats, unit
+from keyout.arrays import Floats, rows_of, unit
 from keyout.errors import KeyoutError
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.labels.corrections import REMOVE
 from keyout.inputs.readers import Inputs, flatten, read
 from keyout.inputs.tables import sheet_files
 from keyout.inputs.taxa.taxonomy import Taxonomy
-from keyout.model.file import short_hashes
-from keyout.options import InputOptions, PredictOptions
-from keyout.pipeline.answers import alternatives, one_row_a_box
+from keyout.options import InputOptions
+from keyout.pipeline.answers import answer_rows, one_row_a_box
+from keyout.pipeline.predictor import Predictor
 
 _MOST_GROUPED, _LARGEST_GROUP, _YARDSTICKS = 4000, 48, 1000
 _USUAL_LIKENESS = 0.5
@@ -53,33 +52,29 @@ class Queue:
     suspects: bool
 
 
-def make_queue(
-    model: Model, inputs: Inputs, input_options: InputOptions, predict_options: PredictOptions
-) -> Queue:
+def make_queue(predictor: Predictor, inputs: Inputs, input_options: InputOptions) -> Queue:
     """Identify the photos, which takes no time if `identify` has cached their embeddings."""
-    manifest = model.parts.manifest
-    if manifest.taxon is None:
+    if (taxon := predictor.taxon) is None:
         raise KeyoutError("A review is of names, and this model predicts traits alone.")
-    dataset = one_row_a_box(_read(flatten(inputs), model.reading(input_options)))
-    taxonomy, suspects = manifest.taxon.taxonomy, dataset.sheet.has("kind", "proposed")
-    parameters = model.engine.parameters(predict_options)
+    dataset = one_row_a_box(_read(flatten(inputs), predictor.input_options(input_options)))
+    taxonomy, suspects = taxon.taxonomy, dataset.sheet.has("kind", "proposed")
     items: list[Item] = []
     vectors: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
-    for table, scores, decided in model.batches(
-        dataset, predict_options, input_options.dates, parameters
-    ):
-        prediction, pooled = decided.predictions[0], unit(scores.readable @ scores.photos.vectors)
-        learnt = scores.readable @ np.isin(short_hashes(scores.photos.digests), model.parts.photos)
-        for n, others in enumerate(alternatives(manifest, scores, decided)):
-            rows = scores.batch.rows[scores.readable[n] > 0].tolist()
+    for batch in predictor.score(dataset, input_options.dates):
+        predicted = predictor.predict(batch)
+        prediction = rows_of(taxon.prediction(predicted.outputs), predicted.records.main)
+        pooled = unit(batch.readable @ batch.photos.vectors)
+        learnt = batch.readable @ predictor.model.was_trained_on(batch.photos.digests)
+        for n, answer in enumerate(answer_rows(predictor, dataset, predicted)):
+            rows = batch.rows[batch.readable[n] > 0].tolist()
             if not rows or dataset.index["detected"][rows[0]]:
                 continue
             depth, sureness = int(prediction.depth[n]), float(prediction.confidence[n, -1])
             named = depth == len(taxonomy.ranks) - 1
             if len(vectors[named]) < (_YARDSTICKS if named else _MOST_GROUPED):
                 vectors[named][len(items)] = pooled[n]
-            guesses = [own["name"] for own in others]
-            item = Item(rows, table["answer"][n], depth, sureness, guesses, bool(learnt[n]))
+            guesses = [own["name"] for own in answer["alternatives"]]
+            item = Item(rows, answer["answer"], depth, sureness, guesses, bool(learnt[n]))
             items.append(_as_suspect(item, dataset) if suspects else item)
     if not items:
         raise KeyoutError(

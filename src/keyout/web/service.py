@@ -9,23 +9,19 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from keyout.api.model import Model
 from keyout.arrays import Floats
 from keyout.encoders.embed import PhotoEmbedding, embed_one
 from keyout.explaining.photo import Explainer
 from keyout.inputs.context import needs_exif
 from keyout.inputs.dataset import Dataset, make_index
-from keyout.model.file import ModelBundle
-from keyout.options import DeviceOptions, ExplainOptions, PredictOptions
-from keyout.pipeline.answers import SIGNS, alternatives
-from keyout.pipeline.predictor import Engine
+from keyout.options import ExplainOptions
+from keyout.pipeline.answers import answer_rows
+from keyout.pipeline.predictor import Predictor
 from keyout.report.pictures import inline, overlay
 from keyout.runtime import cores
+from keyout.tasks.contract import Arrays
 from keyout.threads import Batcher
-
-_Arrays = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -37,20 +33,21 @@ class Upload:
     read: Callable[[], bytes]
 
 
-class _BatchingEngine(Engine):
+class _BatchingPredictor(Predictor):
     """The head reads all its weights for one photo or for a hundred, so requests share a pass.
 
     The encoder gains nothing from that on a processor, and takes a photo on each core.
     """
 
-    def __init__(self, parts: ModelBundle) -> None:
-        super().__init__(parts, DeviceOptions())
+    def __init__(self, predictor: Predictor) -> None:
+        super().__init__(predictor.model, predictor.options, predictor.device)
         self._batcher = Batcher([self._together], most=64)
 
-    def head(self, vectors: Floats, context: Floats) -> _Arrays:
+    def head(self, vectors: Floats, context: Floats | None = None) -> Arrays:
+        assert context is not None
         return self._batcher((vectors, context))
 
-    def _together(self, requests: list[tuple[Floats, Floats]]) -> list[_Arrays]:
+    def _together(self, requests: list[tuple[Floats, Floats]]) -> list[Arrays]:
         arrays = super().head(*(np.concatenate(own) for own in zip(*requests, strict=True)))
         cuts = np.cumsum([len(vectors) for vectors, _ in requests])[:-1]
         parts = zip(*(np.split(values, cuts) for values in arrays.values()), strict=True)
@@ -60,12 +57,10 @@ class _BatchingEngine(Engine):
 class Service:
     """A model that many threads may ask at once."""
 
-    def __init__(self, model: Model, predict_options: PredictOptions) -> None:
-        self.model, self.predict_options = Model(model.parts), predict_options
-        self.model.engine = _BatchingEngine(model.parts)
-        self._dials = self.model.engine.parameters(predict_options)
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = _BatchingPredictor(predictor)
         self._pool = ThreadPoolExecutor(cores())
-        self._explainer = Explainer(self.model, predict_options, ExplainOptions(), None)
+        self._explainer = Explainer(self.predictor, ExplainOptions(), None)
         self.explaining = threading.Semaphore(2)
 
     def identify(
@@ -77,16 +72,12 @@ class Service:
         hashes, embedded = zip(
             *self._pool.map(self._embed, (uploads[row] for row in order)), strict=True
         )
-        manifest, answers = self.model.parts.manifest, []
-        for table, scores, decided in self.model.batches(
-            dataset, self.predict_options, None, self._dials, embedded=embedded
-        ):
-            rows = table.drop(SIGNS).to_dicts()
-            others = alternatives(manifest, scores, decided)
-            answers += [
-                row | {"alternatives": own, "photos": []}
-                for row, own in zip(rows, others, strict=True)
-            ]
+        predictor = self.predictor
+        answers: list[dict[str, Any]] = [
+            row | {"photos": []}
+            for batch in predictor.score(dataset, embedded=embedded)
+            for row in answer_rows(predictor, dataset, predictor.predict(batch))
+        ]
         for row, digest in zip(order, hashes, strict=True):
             answers[dataset.observations[row]]["photos"].append(
                 {"name": uploads[row].name, "sha256": digest}
@@ -97,7 +88,7 @@ class Service:
         """The heat maps of one photo, as images."""
         content = upload.read()
         one = replace(_dataset([upload], context), sources=[content])
-        embedded = embed_one(self.model.parts.encoders, content, exif=True)
+        embedded = embed_one(self.predictor.model.encoders, content, exif=True)
         found = self._explainer(one, embedded, words=False)
         return [
             {"caption": text, "image": inline(overlay(found.photo, heat))}
@@ -106,9 +97,9 @@ class Service:
 
     def _embed(self, upload: Upload) -> tuple[str, PhotoEmbedding]:
         content = upload.read()
-        exif = needs_exif(self.model.parts.manifest.context)
+        exif = needs_exif(self.predictor.model.context)
         return hashlib.sha256(content).hexdigest(), embed_one(
-            self.model.parts.encoders, content, exif=exif
+            self.predictor.model.encoders, content, exif=exif
         )
 
 

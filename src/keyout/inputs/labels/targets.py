@@ -1,7 +1,7 @@
 """Everything that a dataset says about its photos, tidied and checked: what there is to learn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from keyout.arrays import Bools, Ints
 from keyout.errors import KeyoutError, listing
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.labels.details import Details, read_details
 from keyout.inputs.labels.traits import Traits, left_out, may_be_trait, rarest_label, read_traits
 from keyout.inputs.tables.sheets import heading
 from keyout.inputs.taxa.lineages import (
@@ -53,12 +54,14 @@ class Labels:
 
     Attributes:
         only: The name of every photo, where they all have one and so it is no target.
+        details: What the dataset says of each taxon beside its name.
     """
 
     targets: list[Target]
     traits: Traits
     notes: list[str]
     only: str = ""
+    details: Details = field(default_factory=dict)
 
     @property
     def labelled(self) -> Bools:
@@ -161,7 +164,11 @@ def read_labels(dataset: Dataset, input_options: InputOptions, training: TrainOp
     ):
         places = listing((dataset.where(row) for row in bare.tolist()), 3)
         notes.append(f"{len(bare):,} photos have no label, and teach no name: {places}.")
-    return Labels(targets, traits, notes, only)
+    details: Details = {}
+    for target in (own for own in targets if not own.taxonomy.is_trait):
+        found = read_details(dataset, target.taxonomy, target.taxa)
+        details = {name: own for name, own in found.items() if name not in traits.names}
+    return Labels(targets, traits, notes, only, details)
 
 
 def spread_labels(

@@ -100,6 +100,11 @@ class Taxonomy:
         return self.named[-1] & ~self.outside
 
     @property
+    def has_vague_labels(self) -> bool:
+        """Whether some photos are labelled only to a higher rank."""
+        return not self.named[-1].all()
+
+    @property
     def counts(self) -> dict[str, int]:
         """The number of named taxa at each rank."""
         return {rank: int(named.sum()) for rank, named in zip(self.ranks, self.named, strict=True)}

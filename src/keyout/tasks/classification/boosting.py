@@ -10,26 +10,26 @@ from keyout.calibration.prior import ColumnPrior
 from keyout.heads.classifier import HeadSettings
 from keyout.heads.trees import BOOSTING_GRID
 from keyout.inputs.labels.targets import Target
-from keyout.tasks.classification.cross_validation import hold_out
+from keyout.tasks.classification.cross_validation import score_folds
 from keyout.tasks.training_set import TrainingSet
 
 
 def search_settings(
     training_set: TrainingSet,
     target: Target,
-    head_settings: HeadSettings,
+    settings: HeadSettings,
     priors: tuple[ColumnPrior, ...],
 ) -> HeadSettings:
     """The settings with the best macro-F1 over five folds, as the method's authors chose theirs."""
     folds = training_set.plain_folds(target.tips, 5)
 
     def merit(candidate: HeadSettings) -> float:
-        held = hold_out(training_set, target, folds, candidate, priors)
+        held = score_folds(training_set, target, folds, candidate, priors)
         truth = np.concatenate([target.tips[fold.rows] for fold in held])
         return macro_f1(truth, np.concatenate([fold.scores.argmax(axis=1) for fold in held]))
 
-    candidates = [replace(head_settings, boosting=settings) for settings in BOOSTING_GRID]
-    return max(candidates, key=merit) if folds else head_settings
+    candidates = [replace(settings, boosting=own) for own in BOOSTING_GRID]
+    return max(candidates, key=merit) if folds else settings
 
 
 def importances(

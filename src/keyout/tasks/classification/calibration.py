@@ -1,4 +1,4 @@
-"""Put the held-out scores through the decision, to see how each would have turned out."""
+"""Put the folds' scores through the decision, and fit its confidence and thresholds to the results."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,16 +7,12 @@ import numpy as np
 
 from keyout.arrays import Bools, Ints, concatenate, shared_weights
 from keyout.assess.metrics import places
-from keyout.calibration.confidence import Confidence, Outcomes, fit_confidence
-from keyout.calibration.out_of_fold import (
-    LONE_PHOTOS,
-    NO_CONTEXT,
-    STRANGERS,
-    USUAL,
-    OutOfFold,
-    PredictionGroups,
-)
-from keyout.calibration.posterior import SIGNALS, Posterior, PosteriorModel
+from keyout.calibration.confidence import Outcomes, fit_confidence
+from keyout.calibration.decision import Decision, DecisionParameters
+from keyout.calibration.mixed import split_mixed
+from keyout.calibration.out_of_fold import Cases, Origin, OutOfFold, Use
+from keyout.calibration.posterior import SIGNALS, Evidence, Posterior, PosteriorModel
+from keyout.calibration.promise import Promise, fit_thresholds
 from keyout.heads.space import OF_THE_FIT
 from keyout.inputs.labels.targets import Target
 from keyout.inputs.taxa.taxonomy import BLANK
@@ -25,100 +21,134 @@ from keyout.tasks.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """The trials, and the confidence fitted to them.
+class LabelledCases(Cases):
+    """Cases with their labels.
 
     Attributes:
-        validated: [trials], whether the fold had other photos of the trial's class.
-        places: [trials, ranks], how many taxa were put ahead of the true one.
+        tips: [n], the true class.
+        validated: [n], whether the fold had other photos of that class.
+        places: [n, ranks], how many taxa were put ahead of the true one.
     """
 
-    out_of_fold: OutOfFold
-    witnesses: PredictionGroups
+    tips: Ints
     validated: Bools
     places: Ints
-    confidence: Confidence
-    novelty: str
 
 
 @dataclass(frozen=True)
-class _Notes:
-    validated: Bools
-    places: Ints
+class Calibration:
+    """A fitted decision with its thresholds, and the `cases` and predictions that set them."""
+
+    decision: Decision
+    parameters: DecisionParameters
+    novelty: str
+    cases: LabelledCases
+    out_of_fold: OutOfFold
 
 
-def run_trials(
-    training_set: TrainingSet,
-    target: Target,
-    held: Sequence[FoldScores],
-    reader: PosteriorModel,
-    floor: float,
-    withheld: bool,
-) -> Calibration:
-    """Try every setting that the model may be used in. `withheld` says if species were."""
-    taxonomy = target.taxonomy
-    parts = [_nothing(len(taxonomy.ranks), len(reader.priors))]
-    parts += [
-        part for fold in held for part in _read_fold(training_set, target, fold, reader, floor)
-    ]
-    reading, witnesses, notes = (concatenate(records) for records in zip(*parts, strict=True))
+@dataclass(frozen=True)
+class Calibrator:
+    """Calibrates one target. `withheld` says whether the folds withhold species."""
 
-    truth = taxonomy.truth[witnesses.label]
-    # Where nothing is withheld, a class that its fold never saw is an error like any other.
-    known = notes.validated if withheld else np.ones(len(truth), bool)
-    # Where known and unseen trials come from different fits, a signal that describes the fit would
-    # give away which is which, and be taken for a sign of novelty.
-    same_fits = withheld and all(0 < np.mean(f.known[target.tips[f.rows]]) < 1 for f in held)
-    usable = [same_fits or name not in OF_THE_FIT for name in SIGNALS]
-    extra = witnesses.setting >= STRANGERS  # these test the thresholds, and teach nothing
-    outcomes = Outcomes(
-        p=reading.p,
-        signals=reading.signals * np.array(usable),
-        right=reading.best == truth,
-        judged=(truth != BLANK) & ~extra[:, None],
-        known=known,
-        weight=shared_weights(3 * witnesses.specimen + known + 2 * extra),
-        cluster=witnesses.label if withheld else witnesses.group,
-        half_seen=not taxonomy.named[-1][~taxonomy.outside].all(),
-    )
-    confidence, odds, novelty = fit_confidence(outcomes, training_set.method.novelty)
-    out_of_fold = OutOfFold.of(reading, odds, truth, known, witnesses)
-    if not notes.validated.any():  # with nothing to vouch for, no threshold may ever be met
-        out_of_fold = replace(out_of_fold, known=notes.validated)
-    return Calibration(out_of_fold, witnesses, notes.validated, notes.places, confidence, novelty)
+    training_set: TrainingSet
+    target: Target
+    folds: Sequence[FoldScores]
+    model: PosteriorModel
+    floor: float
+    withheld: bool
+
+    def __call__(self, promise: Promise) -> Calibration:
+        """Calibrate for every use that the model may be put to.
+
+        Whether an observation is split between species depends on the calibration itself. So a
+        first one settles that, and the second is of the predictions as `identify` makes them.
+        """
+        posterior, cases = self._predict(None)
+        first = self._fit(posterior, cases, promise)
+        if self.target.taxonomy.is_trait or Use.LONE_PHOTOS not in cases.use:
+            return first
+        split, cases = self._predict(first)
+        return first if np.array_equal(split.p, posterior.p) else self._fit(split, cases, promise)
+
+    def _predict(self, splitter: Calibration | None) -> tuple[Posterior, LabelledCases]:
+        parts = [_no_cases(len(self.target.taxonomy.ranks), len(self.model.priors))]
+        parts += [part for fold in self.folds for part in self._predict_fold(fold, splitter)]
+        posteriors, cases = zip(*parts, strict=True)
+        return concatenate(posteriors), concatenate(cases)
+
+    def _predict_fold(
+        self, fold: FoldScores, splitter: Calibration | None
+    ) -> Iterator[tuple[Posterior, LabelledCases]]:
+        training_set, target, taxonomy = self.training_set, self.target, self.target.taxonomy
+        uses = [Use.USUAL]
+        if training_set.observations.max() + 1 < len(training_set.observations):
+            uses.append(Use.LONE_PHOTOS)
+        if any(self.model.prior_weights) or fold.bare_scores is not fold.scores:
+            uses.append(Use.NO_CONTEXT)
+        model = replace(self.model, priors=fold.priors)
+        for use in uses:
+            for evidence, rows in fold.evidence(training_set, use):
+                if splitter and use != Use.LONE_PHOTOS:
+                    decision = replace(splitter.decision, posterior=model)
+                    evidence = _main_species(evidence, decision, splitter.parameters)
+                posterior = model(evidence, self.floor)
+                tips = (target.tips if use == Use.LONE_PHOTOS else target.shown)[rows]
+                cases = LabelledCases(
+                    row=rows,
+                    group=training_set.grouping.groups[rows],
+                    specimen=training_set.grouping.specimens[rows],
+                    use=np.full(len(rows), use),
+                    origin=np.full(len(rows), Origin.STRANGERS if fold.strangers else Origin.FOLDS),
+                    tips=tips,
+                    validated=fold.known[tips],
+                    places=places(taxonomy, posterior, taxonomy.truth[tips]),
+                )
+                yield posterior.brief(), cases
+
+    def _fit(self, posterior: Posterior, cases: LabelledCases, promise: Promise) -> Calibration:
+        taxonomy, tips = self.target.taxonomy, self.target.tips
+        truth = taxonomy.truth[cases.tips]
+        # Where nothing is withheld, a class that its fold never saw is an error like any other.
+        known = cases.validated if self.withheld else np.ones(len(truth), bool)
+        # Where known and unseen cases come from different fits, a signal that describes the fit
+        # would give away which is which, and be taken for a sign of novelty.
+        shared = self.withheld and all(0 < np.mean(f.known[tips[f.rows]]) < 1 for f in self.folds)
+        usable = [shared or name not in OF_THE_FIT for name in SIGNALS]
+        strangers = cases.origin == Origin.STRANGERS  # these test the thresholds, and teach nothing
+        outcomes = Outcomes(
+            p=posterior.p,
+            signals=posterior.signals * np.array(usable),
+            right=posterior.best == truth,
+            judged=(truth != BLANK) & ~strangers[:, None],
+            known=known,
+            weight=shared_weights(3 * cases.specimen + known + 2 * strangers),
+            cluster=cases.tips if self.withheld else cases.group,
+            half_seen=taxonomy.has_vague_labels,
+        )
+        confidence, odds, novelty = fit_confidence(outcomes, self.training_set.method.novelty)
+        out_of_fold = OutOfFold.of(cases, posterior, odds, truth, known, cases.tips)
+        if not cases.validated.any():  # with nothing to vouch for, no threshold may ever be met
+            out_of_fold = replace(out_of_fold, known=cases.validated)
+        unscaled = np.array([[1.0], [0.0]]).repeat(len(taxonomy.ranks), axis=1)
+        parameters = fit_thresholds(taxonomy, out_of_fold, promise, self.floor, unscaled)
+        decision = Decision(self.model, confidence)
+        return Calibration(decision, parameters, novelty, cases, out_of_fold)
 
 
-def _read_fold(
-    training_set: TrainingSet,
-    target: Target,
-    fold: FoldScores,
-    reader: PosteriorModel,
-    floor: float,
-) -> Iterator[tuple[Posterior, PredictionGroups, _Notes]]:
-    settings = [USUAL]
-    if training_set.observations.max() + 1 < len(training_set.observations):
-        settings.append(LONE_PHOTOS)
-    if any(reader.prior_weights) or fold.bare_scores is not fold.scores:
-        settings.append(NO_CONTEXT)
-    reader = replace(reader, priors=fold.priors)
-    groups, specimens = training_set.grouping.groups, training_set.grouping.specimens
-    for setting in settings:
-        for evidence, rows in fold.evidence(training_set, setting):
-            reading = reader(evidence, floor)
-            tips = (target.tips if setting == LONE_PHOTOS else target.shown)[rows]
-            ahead = places(target.taxonomy, reading, target.taxonomy.truth[tips])
-            uses = np.full(len(rows), setting + STRANGERS * fold.strangers)
-            witnesses = PredictionGroups(rows, tips, groups[rows], specimens[rows], uses)
-            yield reading.brief(), witnesses, _Notes(fold.known[tips], ahead)
+def _main_species(
+    evidence: Evidence, decision: Decision, parameters: DecisionParameters
+) -> Evidence:
+    """With each mixed observation cut down to the photos that it is answered from."""
+    frames = concatenate([decision(own, parameters).brief() for own in evidence.each_photo()])
+    members, taxonomy = evidence.members, decision.posterior.taxonomy
+    records = split_mixed(taxonomy, members, members.argmax(axis=0), frames)
+    return replace(evidence, members=records.members[records.main])
 
 
-def _nothing(ranks: int, columns: int) -> tuple[Posterior, PredictionGroups, _Notes]:
-    """No trials, in the right shapes: what is left when the photos can't be split at all."""
+def _no_cases(ranks: int, columns: int) -> tuple[Posterior, LabelledCases]:
+    """No predictions, in the right shapes: what is left when the photos can't be split at all."""
     taxa, none = np.zeros((0, ranks), np.int64), np.zeros(0, np.int64)
     widths = 0, ranks, len(SIGNALS), columns
     probabilities, p, signals, fit = (np.zeros((0, width), np.float32) for width in widths)
-    return (
-        Posterior(probabilities, taxa, p, signals, fit),
-        PredictionGroups(*[none] * 5),
-        _Notes(none > 0, taxa),
-    )
+    cases = LabelledCases(none, none, none, none, none, none, none > 0, taxa)
+    return Posterior(probabilities, taxa, p, signals, fit), cases

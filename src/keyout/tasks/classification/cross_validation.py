@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from keyout.arrays import Bools, Floats, Ints
-from keyout.calibration.out_of_fold import LONE_PHOTOS, NO_CONTEXT, USUAL
+from keyout.calibration.out_of_fold import Use
 from keyout.calibration.pooling import batches
 from keyout.calibration.posterior import Evidence
 from keyout.calibration.prior import ColumnPrior, code_context
@@ -19,7 +19,7 @@ from keyout.tasks.training_set import TrainingSet
 
 _MOST_SCORES = 250_000_000
 """A gigabyte. Past it a sample of the observations is scored, which is still many thousands."""
-_MOST_TRIALS = 40_000
+_MOST_CASES = 40_000
 _CHUNK = 2048
 
 
@@ -44,12 +44,12 @@ class FoldScores:
     strangers: bool
 
     def evidence(
-        self, training_set: TrainingSet, setting: int = USUAL
+        self, training_set: TrainingSet, use: Use = Use.USUAL
     ) -> Iterator[tuple[Evidence, Ints]]:
-        """Batches of trials in one setting, each trial with the row of its first photo."""
-        units = self.rows if setting == LONE_PHOTOS else training_set.observations[self.rows]
+        """Batches of cases for one use, each case with the row of its first photo."""
+        units = self.rows if use == Use.LONE_PHOTOS else training_set.observations[self.rows]
         scores, context = self.scores, training_set.context
-        if setting == NO_CONTEXT:
+        if use == Use.NO_CONTEXT:
             scores, context = self.bare_scores, context * np.nan
         allowed = np.ones((1, len(self.known)), bool)
         for batch in batches(units):
@@ -58,18 +58,18 @@ class FoldScores:
             yield Evidence(*photos, context[firsts], allowed), firsts
 
 
-def hold_out(
+def score_folds(
     training_set: TrainingSet,
     target: Target,
     folds: Sequence[Fold],
-    head_settings: HeadSettings,
+    settings: HeadSettings,
     priors: Sequence[ColumnPrior],
 ) -> list[FoldScores]:
     """Fit and score every fold."""
     taxonomy = target.taxonomy
-    joined = priors if head_settings.joins_context else ()
+    joined = priors if settings.joins_context else ()
     coded, blank = (code_context(joined, training_set.context * factor) for factor in (1, np.nan))
-    room = min(_MOST_TRIALS, _MOST_SCORES // len(taxonomy.tips))
+    room = min(_MOST_CASES, _MOST_SCORES // len(taxonomy.tips))
     share = room / max(1, sum(len(fold.test) for fold in folds))
     scored = training_set.rng().random(training_set.observations.max(initial=0) + 1) < share
     held = []
@@ -80,7 +80,7 @@ def hold_out(
         vectors = training_set.seen_in(fold)
         examples = vectors[train], coded[train], target.tips[train]
         classifier = fit_scorer(
-            *examples, taxonomy, head_settings, training_set.grouping.specimens[train]
+            *examples, taxonomy, settings, training_set.grouping.specimens[train]
         )
         scores, nearness = _score(classifier, vectors[rows], coded[rows])
         bare = _score(classifier, vectors[rows], blank[rows])[0] if coded.size else scores

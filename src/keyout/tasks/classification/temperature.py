@@ -1,4 +1,4 @@
-"""Fit the weights of the head's scores, of a class being common, and of each context column."""
+"""Temperature scaling, with weights for a class being common and for each column of context."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,14 +33,14 @@ class Gain:
 
 @dataclass(frozen=True)
 class TemperatureFit:
-    """The fitted reader, its summed log-loss over held-out observations, and each column's gain."""
+    """The fitted model, its summed log-loss over held-out observations, and each column's gain."""
 
-    reader: PosteriorModel
+    model: PosteriorModel
     loss: float
     gains: list[Gain]
 
 
-def weigh(
+def fit_temperature(
     training_set: TrainingSet,
     target: Target,
     held: Sequence[FoldScores],
@@ -64,7 +64,7 @@ def weigh(
         if weakest is None or gains[weakest][1] >= _WORTH_KEEPING:
             break
         kept.remove(weakest)
-    reader = PosteriorModel(
+    model = PosteriorModel(
         taxonomy=target.taxonomy,
         temperature=float(theta[0]),
         bias=float(theta[1]) * commonness,
@@ -78,7 +78,7 @@ def weigh(
         )
         for term, (points, nats) in sorted(gains.items())
     ]
-    return TemperatureFit(reader, loss + _WORTH_KEEPING * len(kept), report)
+    return TemperatureFit(model, loss + _WORTH_KEEPING * len(kept), report)
 
 
 def _candidate_terms(

@@ -1,173 +1,217 @@
-"""Train for one question, the taxonomy or a categorical trait, from its folds to its thresholds."""
+"""Train a classification: cross-validate, calibrate on the held-out scores, and fit on everything."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from keyout.arrays import Floats
+from keyout.arrays import Array, namespace, rows_of
+from keyout.assess.classes import ScoredAnswers
 from keyout.calibration.decision import DecisionParameters
-from keyout.calibration.posterior import PosteriorModel
+from keyout.calibration.out_of_fold import Use
+from keyout.calibration.posterior import Evidence, frame_shares
 from keyout.calibration.prior import ColumnPrior, code_context
-from keyout.calibration.promise import Promise, fit_thresholds, similarity_floor
+from keyout.calibration.promise import Promise, replay, similarity_floor
 from keyout.heads.classifier import Classifier, HeadSettings, fit_scorer
 from keyout.heads.space import NEARNESS
 from keyout.heads.trees import BoostedHead
 from keyout.heads.zero_shot import ZeroShotHead
 from keyout.inputs.labels.targets import Target
 from keyout.inputs.splits.folds import FEWEST_TO_WITHHOLD, Fold
-from keyout.model.bundle import Question
+from keyout.stored_names import by_stored_name
 from keyout.tasks.classification.boosting import importances, search_settings
-from keyout.tasks.classification.calibration import Calibration, run_trials
+from keyout.tasks.classification.calibration import Calibration, Calibrator
 from keyout.tasks.classification.context import fit_priors
-from keyout.tasks.classification.cross_validation import FoldScores, hold_out
-from keyout.tasks.classification.temperature import Gain, TemperatureFit, weigh
+from keyout.tasks.classification.cross_validation import FoldScores, score_folds
+from keyout.tasks.classification.task import Assessment, Classification
+from keyout.tasks.classification.temperature import Gain, TemperatureFit, fit_temperature
+from keyout.tasks.contract import Figures, FittedTask
+from keyout.tasks.graphs import DecisionGraph, HeadGraph
 from keyout.tasks.training_set import TrainingSet
 
 _EVEN_ODDS = 0.5
-_QUICK_BOOSTING = 4000
-"""Photos times classes up to which trying XGBoost unasked takes seconds."""
 
 
 @dataclass(frozen=True)
-class Trained:
-    """A question's classifier and decision, with the evidence on how well they do.
+class FittedClassification(FittedTask):
+    """A classifier and its decision, with the evidence on how well they do.
 
     Attributes:
         fusion: How context is used: "prior", "xgboost", or "" for not at all.
         importances: For XGBoost, the share of its gain from the photo and from each column.
     """
 
-    question: Question
+    task: Classification
     target: Target
     classifier: Classifier | ZeroShotHead
-    reader: PosteriorModel
-    parameters: DecisionParameters
-    tried: Calibration
+    calibration: Calibration
     fusion: str
     gains: list[Gain]
-    importances: dict[str, float] = field(default_factory=dict)
+    importances: dict[str, float]
 
-    def coded(self, context: Floats) -> Floats:
-        """The context as this question's head takes it."""
-        return code_context(self.reader.priors if self.fusion == "xgboost" else (), context)
+    def scores(self, embeddings: Array, context: Array) -> tuple[Array, Array]:
+        """Scores [photos, tips] and nearness [photos, len(NEARNESS)]."""
+        joined = self.calibration.decision.posterior.priors if self.fusion == "xgboost" else ()
+        return self.classifier(embeddings, code_context(joined, context))
+
+    def record_head(self, graph: HeadGraph) -> None:
+        scores, nearness = self.scores(graph.embedding, graph.context)
+        index = self.task.index
+        graph.outputs |= {f"scores_{index}": scores, f"nearness_{index}": nearness}
+
+    def record_decision(self, graph: DecisionGraph) -> None:
+        index, taxonomy = self.task.index, self.task.taxonomy
+        tips = len(taxonomy.tips)
+        allowed = namespace(graph.members).asarray(np.ones((1, tips), bool))
+        if not taxonomy.is_trait:
+            allowed = graph.input("allowed", "observations", tips, boolean=True)
+        scores = graph.input(f"scores_{index}", "photos", tips)
+        nearness = graph.input(f"nearness_{index}", "photos", len(NEARNESS))
+        evidence = Evidence(scores, nearness, graph.members, graph.context, allowed)
+        parameters = DecisionParameters(
+            *(
+                graph.input(name, *values.shape, boolean=values.dtype == bool)
+                for name, values in self.task.graph_inputs().items()
+            )
+        )
+        graph.outputs |= by_stored_name(
+            self.calibration.decision(evidence, parameters), f"_{index}"
+        )
+        if not taxonomy.is_trait:  # traits are read off the frames that show the animal
+            graph.pool_by(frame_shares(taxonomy, evidence, parameters.floor))
+
+    def figures(self) -> Figures:
+        figures = self.assess().figures()
+        if self.calibration.decision.posterior.priors:
+            gains = [asdict(gain) for gain in self.gains]
+            use = {"fusion": self.fusion or None, "gains": gains, "importance": self.importances}
+            figures["context"] = {self.task.names[-1]: use}
+        return figures
+
+    def assess(self) -> Assessment:
+        """The results on the held-out photos."""
+        several = Use.LONE_PHOTOS in self.task.out_of_fold.use
+        by_photo = self.held_out_answers(self.task.promise, Use.LONE_PHOTOS) if several else None
+        return Assessment(self.task, self.held_out_answers(self.task.promise), by_photo)
+
+    def held_out_answers(self, promise: Promise, use: Use = Use.USUAL) -> ScoredAnswers:
+        """How the held-out cases of one use turn out under a promise."""
+        task = self.task.promising(promise)
+        rows = task.out_of_fold.usual(use)
+        held, cases = rows_of(task.out_of_fold, rows), rows_of(self.calibration.cases, rows)
+        confidence, known_p, depth = replay(task.taxonomy, held, task.parameters)
+        return ScoredAnswers(
+            truth=held.truth,
+            best=held.best,
+            places=cases.places,
+            confidence=confidence,
+            depth=depth,
+            known_p=known_p,
+            fair=cases.validated[:, None] & (held.truth >= 0),
+            weight=held.weights(promise.unseen),
+            group=cases.group,
+            row=cases.row,
+        )
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    head_settings: HeadSettings
-    held: list[FoldScores]
+class _CrossValidation:
+    settings: HeadSettings
+    folds: list[FoldScores]
     floor: float
-    weighed: TemperatureFit
+    temperature: TemperatureFit
 
 
-def train_question(
-    training_set: TrainingSet,
-    target: Target,
-    withhold: bool = True,
-    zero_shot: ZeroShotHead | None = None,
-) -> Trained:
-    """Cross-validate, calibrate on the held-out scores, and fit the head on everything.
+def train_classification(
+    kind: type[Classification], training_set: TrainingSet, target: Target, index: int = 0
+) -> FittedClassification:
+    """Unless species can be withheld, the promise says nothing of unseen ones.
 
-    Unless it may `withhold` species, the promise says nothing of unseen ones. Descriptions
-    know every class that they describe, so with them alone none can be withheld.
+    Descriptions know every class that they describe, so with them alone none can be.
     """
     taxonomy, training, method = target.taxonomy, training_set.training, training_set.method
     few = bool(taxonomy.species.sum() < FEWEST_TO_WITHHOLD)
-    recipes = _recipes(training_set, target, zero_shot)
-    by_words = recipes[0].head == "descriptions"
-    withhold &= not (few or taxonomy.is_trait or by_words)
+    candidates = _candidates(training_set, target, training_set.zero_shot_heads.get(index))
+    by_words = candidates[0].head == "descriptions"
+    withhold = training_set.withhold and not (few or taxonomy.is_trait or by_words)
     if withhold:
         folds = training_set.open_folds(target)
     else:
         folds = training_set.plain_folds(target.tips, method.folds)
+
     priors = fit_priors(training_set, target)
-    candidates = (_try(training_set, target, folds, r, priors) for r in recipes)
-    best = min(candidates, key=lambda candidate: candidate.weighed.loss)
-    head_settings, reader = best.head_settings, best.weighed.reader
+    tried = (_cross_validate(training_set, target, folds, own, priors) for own in candidates)
+    best = min(tried, key=lambda own: own.temperature.loss)
+    settings, model, floor = best.settings, best.temperature.model, best.floor
     if not len(target.tips):
         # The scores are the backbone's own log-odds, and no floor is known for the similarity.
-        reader, best = replace(reader, temperature=1.0), replace(best, floor=-1.0)
-    tried = run_trials(training_set, target, best.held, reader, best.floor, withhold)
+        model, floor = replace(model, temperature=1.0), -1.0
     promise = Promise(
         max_error=training.max_error,
         unseen=training.unseen if withhold else 0.0,
         per_class=training.per_class or few,
         threshold=method.threshold if len(target.tips) else method.threshold or _EVEN_ODDS,
     )
-    unscaled = np.array([[1.0], [0.0]]).repeat(len(taxonomy.ranks), axis=1)
-    parameters = fit_thresholds(taxonomy, tried.out_of_fold, promise, best.floor, unscaled)
-    caveat = "" if tried.validated.any() else _no_promise(training_set, target)
-    question = Question(
-        taxonomy, head_settings.head, promise, tried.novelty if withhold else "", caveat
+    calibration = Calibrator(training_set, target, best.folds, model, floor, withhold)(promise)
+    task = kind(
+        index=index,
+        taxonomy=taxonomy,
+        head=settings.head,
+        promise=promise,
+        novelty=calibration.novelty if withhold else "",
+        caveat="" if calibration.cases.validated.any() else _no_promise(training_set, target),
+        parameters=calibration.parameters,
+        out_of_fold=calibration.out_of_fold,
     )
+
     rows = training_set.fitted(target.tips >= 0)
-    coded = code_context(priors if head_settings.joins_context else (), training_set.context[rows])
-    classifier = fit_scorer(
-        training_set.vectors[rows],
-        coded,
-        target.tips[rows],
-        taxonomy,
-        head_settings,
-        training_set.grouping.specimens[rows],
+    coded = code_context(priors if settings.joins_context else (), training_set.context[rows])
+    examples = training_set.vectors[rows], coded, target.tips[rows]
+    classifier = fit_scorer(*examples, taxonomy, settings, training_set.grouping.specimens[rows])
+    fusion, gains = "prior" if any(model.prior_weights) else "", {}
+    if settings.joins_context:
+        fusion = "xgboost"
+        if isinstance(classifier, Classifier) and isinstance(classifier.head, BoostedHead):
+            gains = importances(training_set, classifier.head.gains, priors)
+    return FittedClassification(
+        task, target, classifier, calibration, fusion, best.temperature.gains, gains
     )
-    fusion = (
-        "xgboost" if head_settings.joins_context else "prior" if any(reader.prior_weights) else ""
-    )
-    trained = Trained(
-        question, target, classifier, reader, parameters, tried, fusion, best.weighed.gains
-    )
-    if (
-        head_settings.joins_context
-        and isinstance(classifier, Classifier)
-        and isinstance(classifier.head, BoostedHead)
-    ):
-        return replace(
-            trained, importances=importances(training_set, classifier.head.gains, priors)
-        )
-    return trained
 
 
-def _recipes(
+def _candidates(
     training_set: TrainingSet, target: Target, zero_shot: ZeroShotHead | None
 ) -> list[HeadSettings]:
     """What to cross-validate: the head that was asked for, XGBoost with the context, or both."""
     training, method = training_set.training, training_set.method
     head = training.head if len(target.tips) else "descriptions"
-    asked = HeadSettings(
-        "discriminant" if head == "descriptions" and not zero_shot else head,
-        method,
-        training.seed,
-        zero_shot=zero_shot,
-    )
+    if head == "descriptions" and not zero_shot:
+        head = "discriminant"
+    asked = HeadSettings(head, method, training.seed, zero_shot=zero_shot)
     boosted = replace(asked, head="xgboost", joins_context=True)
-    if not training_set.columns or asked.head == "descriptions" or method.fusion == "prior":
+    if not training_set.columns or head == "descriptions" or method.fusion == "prior":
         return [asked]
     if method.fusion == "xgboost":
         return [boosted]
-    quick = len(target.tips) * len(target.taxonomy.tips) <= _QUICK_BOOSTING
-    also = training.head == "xgboost" or (training.head == "discriminant" and quick)
-    return [asked, boosted] if also else [asked]
+    return [asked, boosted] if head == "xgboost" else [asked]
 
 
-def _try(
+def _cross_validate(
     training_set: TrainingSet,
     target: Target,
     folds: Sequence[Fold],
-    head_settings: HeadSettings,
+    settings: HeadSettings,
     priors: tuple[ColumnPrior, ...],
-) -> _Candidate:
-    asked_for = "xgboost" in (training_set.training.head, training_set.method.fusion)
-    if head_settings.head == "xgboost" and asked_for:
-        head_settings = search_settings(training_set, target, head_settings, priors)
-    held = hold_out(training_set, target, folds, head_settings, priors)
-    usual = (fold for fold in held if not fold.strangers)
+) -> _CrossValidation:
+    if settings.head == "xgboost":
+        settings = search_settings(training_set, target, settings, priors)
+    scored = score_folds(training_set, target, folds, settings, priors)
+    usual = (fold for fold in scored if not fold.strangers)
     similarity = [fold.nearness[:, NEARNESS.index("similarity")] for fold in usual]
     floor = similarity_floor(np.concatenate([np.zeros(0), *similarity]))
-    weighed = weigh(
-        training_set, target, held, priors, floor, use_priors=not head_settings.joins_context
+    temperature = fit_temperature(
+        training_set, target, scored, priors, floor, use_priors=not settings.joins_context
     )
-    return _Candidate(head_settings, held, floor, weighed)
+    return _CrossValidation(settings, scored, floor, temperature)
 
 
 def _no_promise(training_set: TrainingSet, target: Target) -> str:
@@ -179,12 +223,13 @@ def _no_promise(training_set: TrainingSet, target: Target) -> str:
         )
     if not np.any(training_set.eligible.tested):
         return (
-            "No promise is made, and the answer is always unknown: every label was picked by doubt "
-            "or given in bulk. Add other labelled photos, or those of a spot check."
+            "No promise is made, and the answer is always unknown: these labels aren't a random "
+            "sample, so they can't measure the error. Add other labelled photos, or those of a "
+            "spot check."
         )
     cause = (
-        f"each {rank} was photographed on one {occasion} only, so the model may have learnt the "
-        "tray, the light or the background. Add photos of each from other occasions"
+        f"each {rank} was photographed on one {occasion} only, so the model may go by the "
+        "background. Add photos of each from other occasions"
         if occasion
         else f"no {rank} has a second specimen to test on. Add more specimens"
     )
