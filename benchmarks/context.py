@@ -13,7 +13,8 @@ from benchmarks.common import run, show, table
 from keyout.arrays import log_sum_exp
 from keyout.calibration.prior import tune_prior
 from keyout.inputs.context import context_columns, read_context
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.sample import Sample
 from keyout.inputs.splits.folds import plain_folds
 from keyout.inputs.tables.sheet_files import read_sheet
 from keyout.tasks.classification.temperature import fit_weights
@@ -80,11 +81,11 @@ def danish_fungi(data: Path) -> None:
 
 
 def context_alone(cells: pl.DataFrame) -> None:
-    dataset = Dataset([""] * len(cells), make_index(cells["filename_index"], ""), cells=cells)
+    dataset = Dataset([Sample("", name) for name in cells["filename_index"]], cells=cells)
     columns = context_columns(
         dataset, ["Habitat", "Substrate", "eventDate", "Latitude", "Longitude"]
     )
-    values = read_context(dataset, columns, None)
+    values = read_context(dataset, columns)
     names, taxa = np.unique(cells["taxonID_index"], return_inverse=True)
     train, test = next(KFold(5, shuffle=True, random_state=0).split(taxa))
     count = len(names)

@@ -96,4 +96,4 @@ def test_fishnet_splits_with_every_dropped_row_accounted_for(real_data):
 
 def test_labels_that_were_all_picked_promise_nothing_and_say_why(squares, quick):
     model = keyout.train(squares.with_columns(reviewed_as=pl.lit("group")), **quick)
-    assert "picked by doubt" in model.estimate["warnings"][0]
+    assert "aren't a random sample" in model.estimate["warnings"][0]

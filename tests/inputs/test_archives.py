@@ -115,7 +115,7 @@ def test_a_package_that_would_mislabel_photos_is_refused(tmp_path, table, patter
 def test_what_a_package_has_beside_labelled_photos_is_counted(tmp_path):
     edit(camtrap(tmp_path) / "observations.csv", "d,m2,", "d,lost,")
     edit(tmp_path / "media.csv", "^m3,d", "m3,other")
-    notes = " ".join(load(tmp_path).notes)
+    notes = " ".join(load(tmp_path).omissions)
     assert "1 videos and sounds are left out: v.mp4." in notes
     assert "2 observations match no photo, and are left out: row 5, row 6." in notes
     assert "1 photos are of unlisted deployments: media/3.jpg." in notes
@@ -137,7 +137,7 @@ def test_a_package_s_photos_have_the_licence_of_its_media(tmp_path):
 def test_a_record_s_licence_never_passes_for_its_photo_s(tmp_path, condition):
     edit(darwin_core(tmp_path) / "o.csv", '"CC-BY, mostly"', "CC0")
     dataset = load(tmp_path, condition)
-    assert dataset.index["image"].to_list() == ["1.jpg"]
+    assert dataset.images == ["1.jpg"]
     assert "3 photos state no licence of their own" in dataset.notes[-2]
     credit = as_table(load(tmp_path), tmp_path).select("license", "record_license")
     assert credit.rows()[:2] == [("CC0", "CC0"), ("", "CC0")]
@@ -167,12 +167,12 @@ def test_an_inaturalist_export_says_nothing_of_its_photos_licences(tmp_path):
     assert len(load(export.with_columns(photo_license=pl.Series(["", "cc0"])), "license=CC0")) == 1
     own = photo(tmp_path / "own/fox/mine.jpg").parents[1]
     together = load([export, darwin_core(tmp_path / "dwc"), own], "license=CC0")
-    assert [name[-5:] for name in together.index["image"]] == ["1.jpg", "e.jpg"]
+    assert [name[-5:] for name in together.images] == ["1.jpg", "e.jpg"]
 
 
 def test_what_an_archive_has_beside_photos_with_records_is_counted(tmp_path):
     edit(darwin_core(tmp_path) / "m.txt", r"\Z", "z\t9.jpg\t\t\nb\tclip.mp4\t\t\nb\t\t\t\n")
-    notes = " ".join(load(tmp_path).notes)
+    notes = " ".join(load(tmp_path).omissions)
     assert "2 videos, sounds and documents are left out: call.mp3, clip.mp4." in notes
     assert "1 photos belong to no record, and are left out: 9.jpg." in notes
     assert "1 records have no photo: d." in notes
@@ -181,7 +181,7 @@ def test_what_an_archive_has_beside_photos_with_records_is_counted(tmp_path):
 
 def test_a_name_of_a_rank_in_between_is_reported(tmp_path):
     edit(darwin_core(tmp_path) / "o.csv", "Percidae,family", "Percoidei,suborder")
-    assert load(tmp_path).notes[-1].endswith("only the ranks above them are used: Percoidei.")
+    assert load(tmp_path).omissions[-1].endswith("only the ranks above them are used: Percoidei.")
 
 
 def test_an_archive_s_quotes_mean_what_its_description_says(tmp_path):

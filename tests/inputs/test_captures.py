@@ -7,8 +7,9 @@ import pytest
 from PIL import ExifTags, Image
 
 from keyout.inputs.captures import captures_of
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
 from keyout.inputs.readers import read
+from keyout.inputs.sample import Sample
 from keyout.media.photos import Capture, capture_of
 from keyout.media.times import parse_time
 from keyout.options import InputOptions
@@ -28,8 +29,8 @@ def photo(path, detail=None, main=None, gps=None, **options):
 
 def decided(exif=SHOT, dates=None, **columns):
     cells = pl.DataFrame({name: [text] for name, text in columns.items()})
-    dataset = Dataset([""], make_index([""], "t.csv"), cells=cells)
-    return captures_of(dataset, [exif], dates)[0]
+    dataset = Dataset([Sample("", "", "t.csv")], cells=cells, dates=dates)
+    return captures_of(dataset, [exif])[0]
 
 
 @pytest.mark.parametrize(

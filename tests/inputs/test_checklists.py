@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from keyout.inputs.checklist import read_checklist
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.sample import Sample
 from keyout.inputs.taxa.taxonomy import Taxonomy
 
 LINEAGES = [
@@ -18,7 +19,7 @@ def checklist(path, text=None, region=None):
     if text is not None:
         path.write_text(text)
     taxonomy = Taxonomy.of(("family", "genus", "species"), LINEAGES)
-    return read_checklist(path, region, taxonomy, Dataset(["a.jpg"], make_index(["a.jpg"], "")))
+    return read_checklist(path, region, taxonomy, Dataset([Sample("a.jpg", "a.jpg")]))
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_every_program_s_layout_gives_the_same_boxes(tmp_path, document):
     for name in FOUND:
         photo(tmp_path / "photos" / name)
     dataset = read([tmp_path / "photos", saved(tmp_path / "found.json", document)], InputOptions())
-    assert dataset.index["detected"].to_list() == ["", "human", "blank"]
+    assert [own.region.detected for own in dataset.samples] == ["", "human", "blank"]
     assert dataset.sources[0].box == tuple(SHARES)
 
 
@@ -90,7 +90,7 @@ def test_a_category_that_the_file_does_not_list_is_no_detection_and_is_counted(t
     photo(tmp_path / "a.jpg")
     dataset = read(detections(tmp_path, {"a.jpg": [("4", 0.9, 0), ("1", 0.9, 1)]}), InputOptions())
     assert [source.box for source in dataset.sources] == [tuple(BOXES[1])]
-    assert "1 boxes count as no detection" in dataset.notes[-1]
+    assert "1 boxes count as no detection" in dataset.omissions[-1]
 
 
 @pytest.mark.parametrize("with_folder", [False, True])
@@ -109,7 +109,7 @@ def test_of_several_files_for_one_folder_the_last_word_on_a_photo_stands(tmp_pat
         saved(tmp_path / "site/2.json", {"images": again}),
     ]
     dataset = read([tmp_path / "site"] * with_folder + files, InputOptions())
-    assert dataset.index["detected"].to_list() == ["blank", "human", "vehicle"]
+    assert [own.region.detected for own in dataset.samples] == ["blank", "human", "vehicle"]
 
 
 def test_detections_of_other_photos_are_counted(tmp_path):
@@ -117,7 +117,7 @@ def test_detections_of_other_photos_are_counted(tmp_path):
     dataset = read(
         [tmp_path / "photos", saved(tmp_path / "md.json", megadetector())], InputOptions()
     )
-    assert dataset.notes[-1].endswith("2 of its files are not among the photos: b.jpg, c.jpg.")
+    assert dataset.omissions[-1].endswith("2 of its files are not among the photos: b.jpg, c.jpg.")
 
 
 def test_boxes_in_a_file_with_no_sizes_are_measured_against_the_upright_photo(tmp_path):
@@ -151,4 +151,4 @@ def test_lower_case_categories_bring_their_genus_only_if_latin(tmp_path, names, 
     dataset = read(saved(tmp_path / "coco.json", document), InputOptions())
     target = read_labels(dataset, InputOptions(), TrainOptions()).targets[0]
     assert [target.taxonomy.tips[tip] for tip in target.tips[1:]] == found
-    assert "1 annotations of images that it does not list" in dataset.notes[1]
+    assert "1 annotations of images that it does not list" in dataset.omissions[0]

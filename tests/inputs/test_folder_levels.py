@@ -8,7 +8,6 @@ from keyout.errors import KeyoutError
 from keyout.inputs.labels.reading import read_labelled
 from keyout.inputs.labels.targets import read_labels
 from keyout.inputs.readers import read
-from keyout.inputs.readers.unread import passed_over
 from keyout.options import InputOptions, TrainOptions
 
 FISH = ["Esox lucius", "Salmo salar", "Salmo trutta"]
@@ -45,7 +44,12 @@ def test_sites_under_classes_are_occasions_that_the_classes_share(tmp_path):
     )
     assert classes(tmp_path) == MAMMALS + others
     dataset = read_labelled(tmp_path, InputOptions())
-    assert set(dataset.index["occasion"]) == {"Site A", "Site B", "Site C", "Site D"}
+    assert {own.occasion for own in dataset.samples} == {
+        "Site A",
+        "Site B",
+        "Site C",
+        "Site D",
+    }
 
 
 @pytest.mark.parametrize(
@@ -147,7 +151,10 @@ def test_one_class_at_several_sites_is_one_class(tmp_path):
 
 def test_a_card_to_identify_has_its_deployment_and_is_never_refused(tmp_path):
     lay_out(tmp_path, crossed(["North/cam1", "South/cam1"], ["DCIM/100RECNX", "DCIM/101RECNX"]))
-    assert set(read(tmp_path, InputOptions()).index["occasion"]) == {"North/cam1", "South/cam1"}
+    assert {own.occasion for own in read(tmp_path, InputOptions()).samples} == {
+        "North/cam1",
+        "South/cam1",
+    }
     assert len(read(tmp_path / "North/cam1", InputOptions(ranks=("a", "b", "c")))) == 2
 
 
@@ -168,7 +175,7 @@ def test_raw_files_and_videos_are_counted_and_a_lost_class_is_named(tmp_path):
     lay_out(tmp_path, MAMMALS)
     lay_out(tmp_path, ["otter/Site A", "otter/Site B"], "NEF")
     lay_out(tmp_path, ["fox"], "mp4")
-    (note,) = passed_over(read(tmp_path, InputOptions()))
+    (note,) = read(tmp_path, InputOptions()).omissions
     assert "2 RAW files (.nef), 1 video (.mp4). That leaves no photo in otter." in note
     with pytest.raises(KeyoutError, match="only 2 RAW files"):
         read(tmp_path / "otter", InputOptions())

@@ -80,17 +80,19 @@ def test_zipped_and_split_folders_read_as_the_folders_do(tmp_path):
     ):
         photo(tmp_path / "set" / name, "green")
     for dataset in (load(tmp_path / "set"), load(zipped(tmp_path / "set"))):
-        found = sorted(zip(dataset.index["split"], dataset.labels["label"], strict=True))
+        found = sorted(
+            zip([own.split for own in dataset.samples], dataset.labels["label"], strict=True)
+        )
         assert found == [("test", "dog"), ("train", "cat"), ("train", "dog"), ("validation", "cat")]
         assert colour(dataset.sources[0]) == 1
-    listed = pl.DataFrame({"image": dataset.index["image"]})
+    listed = pl.DataFrame({"image": dataset.images})
     assert read(listed, InputOptions()).sources == dataset.sources
 
 
 @pytest.mark.parametrize("pack", [Path, zipped])
 def test_an_archive_follows_its_own_description(tmp_path, pack):
     dataset = load(pack(darwin_core(tmp_path / "dwc")))
-    assert dataset.index["observation"].to_list() == ["a", "a", "b", "c"]
+    assert [own.observation for own in dataset.samples] == ["a", "a", "b", "c"]
     assert lineages(dataset) == [
         *[("Animalia", "Salmonidae", "Salmo", "Salmo trutta")] * 2,
         ("Animalia", "Percidae", "", ""),
@@ -105,7 +107,7 @@ def test_an_archive_follows_its_own_description(tmp_path, pack):
 @pytest.mark.parametrize("pack", [Path, zipped])
 def test_camtrap_photos_take_their_own_label_or_their_event_s(tmp_path, pack):
     package = pack(camtrap(tmp_path / "dp"))
-    assert read(package, InputOptions()).index["observation"].to_list() == [
+    assert [own.observation for own in read(package, InputOptions()).samples] == [
         "e1",
         "e1",
         "e1",
@@ -124,7 +126,7 @@ def test_coco_gives_a_row_a_photo_or_a_row_a_box(tmp_path):
     assert whole.lineages == [("",), ("fox",), ("empty",)]
     assert "1 photos show several species" in whole.notes[-2]
     assert whole.notes[-1].endswith("--crop: hare.")
-    assert whole.index["occasion"].to_list() == ["7", "7", "8"]
+    assert [own.occasion for own in whole.samples] == ["7", "7", "8"]
     boxes = load(coco(tmp_path), crop=True)
     assert [
         (colour(own), name) for own, (name,) in zip(boxes.sources, boxes.lineages, strict=True)
@@ -137,7 +139,7 @@ def test_voc_gives_flags_with_the_difficult_left_blank_or_else_boxes(tmp_path):
     flags = read_labels(dataset, InputOptions(), TrainOptions()).traits.flags
     np.testing.assert_array_equal([flags["fox"], flags["hare"]], [[1, 0, 1], [1, 1, 0]])
     assert dataset.cells["owl"].to_list() == ["0", "", "0"]
-    assert dataset.index["split"].to_list() == ["train", "train", "validation"]
+    assert [own.split for own in dataset.samples] == ["train", "train", "validation"]
     boxes = load(voc(tmp_path), crop=True)
     assert [colour(source) for source in boxes.sources[:2]] == [0, 2]
     assert boxes.sources[0].box == tuple(BOXES[0])
@@ -155,7 +157,7 @@ def test_a_detector_s_boxes_go_to_the_right_photo_though_file_names_repeat(tmp_p
         },
     )
     dataset = read([tmp_path / "photos", boxes], InputOptions())
-    assert dataset.index["detected"].to_list() == ["", "human", "blank", ""]
+    assert [own.region.detected for own in dataset.samples] == ["", "human", "blank", ""]
     assert colour(dataset.sources[0]) == 2
     assert dataset.sources[3] == Absent("not in the detector's file")
     assert len(read(boxes, InputOptions(photos=tmp_path / "photos"))) == 3
@@ -200,10 +202,7 @@ def test_where_filters_by_text_number_and_licence(table, tmp_path):
         "n>2": "2",
         "label=001,na": "01",
     }.items():
-        assert (
-            "".join(name[0] for name in load(tmp_path / "t.csv", where=[where]).index["image"])
-            == kept
-        )
+        assert "".join(name[0] for name in load(tmp_path / "t.csv", where=[where]).images) == kept
     for where, message in {
         "label=x": "holds",
         "stage=adult": "no column 'stage'",
@@ -283,7 +282,7 @@ def test_a_later_table_adds_what_a_folder_cannot_say(tmp_path):
         "image,species,reviewed_as\np/3.jpg,Esox lucius,group\np/Salmo trutta/2.jpg,Esox lucius,one"
     )
     dataset = load([tmp_path / name for name in ("p", "t.csv", "r.csv")])
-    assert dataset.index.select("observation", "occasion", "split").rows() == [
+    assert [(own.observation, own.occasion, own.split) for own in dataset.samples] == [
         ("", "", "picked"),
         ("7", "v", "test"),
         ("", "", ""),

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from keyout.inputs.captures import captures_of
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.sample import Sample
 from keyout.inputs.splits.groups import group_photos
 from keyout.inputs.splits.likeness import Looks
 from keyout.inputs.splits.numberings import count, cross, variety
@@ -36,15 +37,17 @@ def group(labels, looks=None, exif=None, names=None, occasion=None, ignored=(), 
     """Group photos with shuffled names. The column `occasion` is the one that a reader chose."""
     shuffled = np.random.default_rng(0).permutation(len(labels))
     cells = pl.DataFrame({name: list(map(str, values)) for name, values in columns.items()})
-    index = make_index(
+    none = [""] * len(labels)
+    rows = zip(
         names or [f"{number:04}.jpg" for number in shuffled],
-        "photos.csv",
-        observations=cells.get_column("observation", default=None),
-        occasions=cells[occasion] if occasion else None,
+        cells.get_column("observation", default=none),
+        cells[occasion] if occasion else none,
+        strict=True,
     )
+    samples = [Sample("", name, observation=own, occasion=place) for name, own, place in rows]
     labelled = pl.DataFrame({"label": list(map(str, labels))})
-    dataset = Dataset([""] * len(labels), index, labelled, cells, occasion=occasion or "")
-    captures = captures_of(dataset, exif or [Capture()] * len(labels), None)
+    dataset = Dataset(samples, labelled, cells, occasion=occasion or "")
+    captures = captures_of(dataset, exif or [Capture()] * len(labels))
     return group_photos(dataset, captures, looks, ignored)
 
 

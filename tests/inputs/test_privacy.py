@@ -7,16 +7,17 @@ import pytest
 import keyout
 from keyout.errors import KeyoutError
 from keyout.inputs.context import context_columns, read_context
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
 from keyout.inputs.labels.privacy import secret_in
 from keyout.inputs.labels.traits import may_be_trait, read_traits
+from keyout.inputs.sample import Sample
 
 ROWS = 24
 
 
 def dataset(**columns):
     cells = pl.DataFrame({name: np.resize(own, ROWS).tolist() for name, own in columns.items()})
-    return Dataset([""] * ROWS, make_index([""] * ROWS, "t.csv"), cells=cells)
+    return Dataset([Sample("", "", "t.csv")] * ROWS, cells=cells)
 
 
 def numbers(low, high, decimals):
@@ -114,7 +115,7 @@ def test_a_place_under_any_usual_heading_is_rounded():
     data = dataset(GPSLatitude=["51.54321"], GPSLongitude=["-3.98765"])
     columns = context_columns(data, data.cells.columns)
     assert [column.kind for column in columns] == ["place"]
-    np.testing.assert_allclose(read_context(data, columns, None)[0, 0], [51.5, -4.0])
+    np.testing.assert_allclose(read_context(data, columns)[0, 0], [51.5, -4.0])
 
 
 def test_all_traits_leaves_secrets_out_of_the_model_and_says_so(squares, quick, tmp_path, capsys):
@@ -124,7 +125,7 @@ def test_all_traits_leaves_secrets_out_of_the_model_and_says_so(squares, quick, 
         pl.Series(name, np.resize(own, len(squares))) for name, own in columns.items()
     )
     model = keyout.train(table, traits="all", **quick)
-    assert model.parts.manifest.traits == ["sex"]
+    assert model.bundle.traits == ["sex"]
     assert "'reply' (addresses)" in capsys.readouterr().err
     model.save(tmp_path / "m.keyout")
     manifest = zipfile.ZipFile(tmp_path / "m.keyout").read("manifest.json").decode().casefold()

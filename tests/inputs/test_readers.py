@@ -45,13 +45,13 @@ def table(tmp_path):
 )
 def test_a_table_as_spreadsheets_save_it_reads_like_the_clean_one(table, text, encoding):
     dataset = table(text, encoding)
-    assert dataset.index["image"].to_list() == ["a.jpg", "b.jpg"]
+    assert dataset.images == ["a.jpg", "b.jpg"]
     assert dataset.ranks == ("genus", "species")
     assert dataset.lineages == [("Salmo", "Salmo trutta"), ("Esox", "Gädda")]
 
 
 @pytest.mark.parametrize(
-    ("text", "layout", "message"),
+    ("text", "input_options", "message"),
     [
         ("name,species\na.jpg,x\n", {}, "--image.*name, species"),
         (CLEAN, {"ranks": ("family",)}, "no column 'family' for --ranks"),
@@ -117,7 +117,7 @@ def test_a_pandas_frame_keeps_whole_numbers_and_gaps():
 def test_arrays_of_any_usual_kind_are_photos():
     stack = np.full((2, 4, 4, 3), 255, np.uint8)
     dataset = read([stack, np.ones((4, 4))], InputOptions())
-    assert dataset.index["image"].to_list() == ["0", "1", "2"]
+    assert dataset.images == ["0", "1", "2"]
     assert all(np.all(np.asarray(source) == 255) for source in dataset.sources)
 
 

@@ -125,7 +125,7 @@ def test_it_trains_once_photos_are_put_at_its_paths(real_data, name, quick, tmp_
     dataset, rng = read(path, InputOptions(), present=False), np.random.default_rng(0)
     chosen = rng.permutation(len(dataset))[: 300 if "gbif" in name else 60].tolist()
     for row in chosen:
-        written = dataset.index["image"][row]
+        written = dataset.images[row]
         home = (path if source.is_dir() else tmp_path) / written.lstrip("/")
         if "Folder" in dataset.cells.columns:
             home = tmp_path / dataset.cells["Folder"][row] / written.rpartition("/")[2]
@@ -136,6 +136,6 @@ def test_it_trains_once_photos_are_put_at_its_paths(real_data, name, quick, tmp_
         square(SPECIES[row % 6], rng).save(home, "PNG")
     model = keyout.train(path, traits="sex" if "gbif" in name else None, **quick)
     assert model.estimate["photos"] >= len(chosen) * 0.98
-    details = model.bundle.taxon.details
+    details = model.bundle.taxon and model.bundle.taxon.details
     if name == "inaturalist-export.csv":
         assert details["common_name"]["Calopteryx maculata"] == "Ebony Jewelwing"

@@ -35,7 +35,7 @@ def load(path):
 
 
 def labelled(dataset):
-    return list(zip(dataset.index["image"], dataset.labels["species"], strict=True))
+    return list(zip(dataset.images, dataset.labels["species"], strict=True))
 
 
 def test_a_merged_cell_stands_in_every_row_that_it_spans(tmp_path):
@@ -45,7 +45,7 @@ def test_a_merged_cell_stands_in_every_row_that_it_spans(tmp_path):
         *([7, "Salmo trutta", "a.jpg"], ["", "", "b.jpg"], [8, "", "c.jpg"], [9, "", "d.jpg"]),
     ]
     dataset = load(workbook(tmp_path / "t.xlsx", rows, ["A1:C1", "A3:A4", "B3:B5"]))
-    assert dataset.index["observation"].to_list() == ["7", "7", "8", "9"]
+    assert [own.observation for own in dataset.samples] == ["7", "7", "8", "9"]
     assert dataset.labels["species"].to_list() == ["Salmo trutta"] * 3 + [""]
 
 
@@ -89,7 +89,7 @@ def test_libreoffice_s_merges_and_ids_are_read_too(tmp_path):
             f'<table:table table:name="fish">{body}</table:table>'
             "</office:spreadsheet></office:body></office:document-content>",
         )
-    assert load(tmp_path / "t.ods").index["observation"].to_list() == ["0002", "0002"]
+    assert [own.observation for own in load(tmp_path / "t.ods").samples] == ["0002", "0002"]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_two_header_rows_name_the_columns_together(tmp_path, upper, lower, merge
     saved = text(tmp_path, "\n".join(map(",".join, rows)))
     for dataset in (load(workbook(tmp_path / "t.xlsx", rows, merges)), load(saved)):
         assert labelled(dataset) == FISH
-        assert dataset.index["observation"].to_list() == ["0", "1", "2"]
+        assert [own.observation for own in dataset.samples] == ["0", "1", "2"]
         assert dataset.cells["length"].to_list() == ["30"] * 3
 
 
@@ -129,7 +129,7 @@ def test_a_row_of_totals_is_left_out_and_counted(tmp_path, total):
     rows = "".join(f"{image},{name},30\n" for image, name in [*FISH, ("total.jpg", "Total")])
     dataset = load(text(tmp_path, f"image,species,length\n{rows}{total}\n"))
     assert labelled(dataset) == [*FISH, ("total.jpg", "Total")]
-    assert dataset.notes[-1].endswith("left out 1 rows of totals: row 6.")
+    assert dataset.omissions[-1].endswith("left out 1 rows of totals: row 6.")
 
 
 def test_a_line_drawn_across_a_table_is_no_row(tmp_path):

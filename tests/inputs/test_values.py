@@ -6,8 +6,9 @@ import pytest
 
 from keyout.errors import KeyoutError
 from keyout.inputs.context import complete, context_columns, read_context
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
 from keyout.inputs.labels.traits import read_traits
+from keyout.inputs.sample import Sample
 from keyout.inputs.tables.values import read_dates, read_numbers
 from keyout.media.photos import Capture
 
@@ -17,7 +18,7 @@ WHERE = "row {}".format
 def dataset(**columns):
     cells = pl.DataFrame(columns)
     rows = pl.int_range(2, len(cells) + 2, eager=True)
-    return Dataset([""] * len(cells), make_index([""] * len(cells), "t.csv", rows), cells=cells)
+    return Dataset([Sample("", "", "t.csv", row) for row in rows], cells=cells)
 
 
 @pytest.mark.parametrize(
@@ -61,21 +62,21 @@ def test_a_date_that_could_be_either_way_round_needs_the_option():
     data = dataset(date=["", "03/04/2024"])
     columns = context_columns(data, ["date"])
     with pytest.raises(KeyoutError, match=r"t\.csv, row 3, column 'date'.*--dates day-first"):
-        read_context(data, columns, None)
+        read_context(data, columns)
     assert read_dates(["03/04/2024"], WHERE, "day-first") == [date(2024, 4, 3)]
 
 
 def test_a_latitude_of_200_is_pointed_at():
     data = dataset(lat=["55", "200"], lon=["10", "10"])
     with pytest.raises(KeyoutError, match="row 3, column 'lat': 200 is not between -90 and 90"):
-        read_context(data, context_columns(data, ["lat", "lon"]), None)
+        read_context(data, context_columns(data, ["lat", "lon"]))
 
 
 def test_a_new_category_and_an_absent_column_are_missing():
     columns = context_columns(
         dataset(habitat=["reef", "NA"], depth=["3", ""]), ["habitat", "depth"]
     )
-    values = read_context(dataset(Habitat=["Reef", "NA", "sand"]), columns, None)
+    values = read_context(dataset(Habitat=["Reef", "NA", "sand"]), columns)
     np.testing.assert_equal(values[:, :, 0], [[1, np.nan], [0, np.nan], [np.nan, np.nan]])
 
 
@@ -83,7 +84,7 @@ def test_exif_fills_gaps_coarsely_and_for_the_whole_observation():
     data = dataset(other=["", "", ""])
     columns = context_columns(data, ["place"])
     captures = [Capture(), Capture(latitude=55.12345, longitude=-3.98765), Capture()]
-    values = complete(read_context(data, columns, None), columns, captures, np.array([0, 0, 1]))
+    values = complete(read_context(data, columns), columns, captures, np.array([0, 0, 1]))
     np.testing.assert_allclose(values[:, 0], [[55.1, -4.0], [55.1, -4.0], [np.nan, np.nan]])
 
 

@@ -7,12 +7,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import keyout
-from keyout.api import model as identifier
 from keyout.inputs.readers import read
 from keyout.options import InputOptions
+from keyout.outputs.camtrap import CAMTRAP_COLUMNS
 from keyout.outputs.sorting import safe_name
-from keyout.outputs.standards import CAMTRAP_COLUMNS
-from keyout.pipeline import predictor as engine
+from keyout.pipeline import identification
+from keyout.pipeline.predictor import Predictor
 from tests import formats, tiny
 
 
@@ -57,7 +57,7 @@ def test_camtrap_observations_replace_the_package_s_own(small_model, tmp_path):
     )
     assert seen["observationID"].n_unique() == 3
     (tmp_path / "o.csv").replace(package / "observations.csv")
-    assert read(package, InputOptions()).index["observation"].to_list() == [
+    assert [own.observation for own in read(package, InputOptions()).samples] == [
         "e1",
         "e1",
         "e1",
@@ -84,7 +84,7 @@ def test_a_model_of_boxes_needs_them_and_answers_for_each(run, quick, tmp_path):
     with pytest.raises(keyout.KeyoutError, match="--no-crop"):
         keyout.identify(model, tmp_path / "traps")
     assert (
-        "Wrote 72 rows"
+        "Wrote 72 answers"
         in run("identify", model, tmp_path / "traps", "--no-crop", "-o", tmp_path / "a.csv").out
     )
 
@@ -166,8 +166,8 @@ def test_a_broken_run_carries_on_to_the_same_rows_and_redoes_a_replaced_photo(
     small_model, tmp_path, monkeypatch, suffix
 ):
     table, output = tiny.squares(tmp_path / "photos", 500, seed=3), tmp_path / f"a.{suffix}"
-    monkeypatch.setattr(identifier, "_PAGE", 1)
-    heads, real = [], engine.Engine.head
+    monkeypatch.setattr(identification, "_PAGE", 1)
+    heads, real = [], Predictor.head
 
     def head(self, vectors, context):
         heads.append(len(vectors))
@@ -175,7 +175,7 @@ def test_a_broken_run_carries_on_to_the_same_rows_and_redoes_a_replaced_photo(
             raise KeyboardInterrupt
         return real(self, vectors, context)
 
-    monkeypatch.setattr(engine.Engine, "head", head)
+    monkeypatch.setattr(Predictor, "head", head)
     with pytest.raises(KeyboardInterrupt):
         keyout.identify(small_model, table, output=output)
     assert not output.exists()

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from keyout import KeyoutError
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.sample import Sample
 from keyout.outputs.sorting import check_sorting, sort_into
 
 
@@ -25,7 +26,7 @@ def sort(request, tmp_path, monkeypatch):
         sources, home = list(map(str, paths)), tmp_path / folder
         check_sorting(home, sources)
         said = [{"answer": answer} for _, answer in answers]
-        sort_into(home, said, Dataset(sources, make_index(sources, "card")))
+        sort_into(home, said, Dataset([Sample(own, own, "card") for own in sources]))
         files = (path for path in home.rglob("*") if path.is_file())
         return {path.relative_to(home).as_posix(): path.read_text() for path in files}
 

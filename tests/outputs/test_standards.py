@@ -10,11 +10,12 @@ from keyout.errors import KeyoutError
 from keyout.files import Writer
 from keyout.inputs.readers import read
 from keyout.options import InputOptions
+from keyout.outputs.camtrap import camtrap
+from keyout.outputs.darwin_core import check_input, darwin_core
 from keyout.outputs.megadetector import write_megadetector
-from keyout.outputs.standards import camtrap, check_input, darwin_core
 
 RANKS = ("family", "genus", "species")
-MANIFEST = SimpleNamespace(keyout="1", taxon=SimpleNamespace(taxonomy=SimpleNamespace(ranks=RANKS)))
+MODEL = SimpleNamespace(version="1", taxon=SimpleNamespace(taxonomy=SimpleNamespace(ranks=RANKS)))
 FOX, BADGER = "Vulpes vulpes", "Meles meles"
 
 
@@ -48,7 +49,7 @@ def written(convert, inputs, *said, owners=None, **input_options):
     dataset = read(inputs, InputOptions(**input_options))
     dataset = dataset.each_alone() if dataset.cropped else dataset
     owners = dataset.observations if owners is None else np.array(owners)
-    return convert(answers(*said), dataset, owners, MANIFEST, input_options.get("dates"))
+    return convert(answers(*said), dataset, owners, MODEL)
 
 
 def test_darwin_core_takes_time_and_place_from_the_photo_where_the_table_has_none(tmp_path):
@@ -92,7 +93,7 @@ def test_darwin_core_keeps_the_input_s_own_terms(tmp_path):
 )
 def test_a_cell_that_would_be_published_wrong_is_refused(tmp_path, columns, message):
     with pytest.raises(KeyoutError, match=message):
-        check_input("dwc", read(table(tmp_path, 1, **columns), InputOptions()), None)
+        check_input(read(table(tmp_path, 1, **columns), InputOptions()))
 
 
 @pytest.mark.parametrize("column", ["observation", "occurrenceID", "other"])

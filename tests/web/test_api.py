@@ -10,7 +10,6 @@ from opentelemetry import trace
 
 import keyout
 from keyout.api import serve as serving
-from keyout.options import PredictOptions
 from keyout.threads import Batcher
 from keyout.web import guard
 from keyout.web.app import make_app
@@ -19,7 +18,7 @@ from keyout.web.service import Service
 
 @pytest.fixture(scope="module")
 def service(small_model):
-    return Service(keyout.load(small_model), PredictOptions())
+    return Service(keyout.load(small_model).predictor())
 
 
 @pytest.fixture

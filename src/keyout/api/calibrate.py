@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from keyout.api.load import load
 from keyout.api.model import Model
 from keyout.errors import KeyoutError
@@ -49,14 +51,14 @@ def calibrate(
     model_file = writer.claim(output, is_model) if output else None
     predictor = load(model).predictor(predict_options, device_options)
     dataset = _fair_sample(read_labelled(inputs, predictor.input_options(input_options)))
-    calibrated = recalibrate(predictor, dataset, input_options.dates)
+    calibrated = recalibrate(predictor, dataset)
     if model_file:
         write_model(calibrated, model_file)
     return Model(calibrated)
 
 
 def _fair_sample(dataset: Dataset) -> Dataset:
-    fair = (dataset.index["split"] != PICKED).arg_true().to_numpy()
+    fair = np.flatnonzero(~dataset.in_split(PICKED))
     if not len(fair):
         raise KeyoutError(
             "These labels aren't a random sample, so they can train a model but can't measure its "

@@ -62,7 +62,7 @@ def evaluate(
         dataset = read(predictor.input_options(input_options))
         if by:
             dataset.column(by, "by")
-        evaluations[name] = evaluate_dataset(predictor, dataset, input_options.dates)
+        evaluations[name] = evaluate_dataset(predictor, dataset)
         results[name] = summarise(predictor, evaluations[name], by)
         for task in predictor.classifications[:1]:
             deepest[name] = task.names[-1]

@@ -52,7 +52,7 @@ def explain(
     predictor, inputs = load(model).predictor(predict_options), flatten(inputs)
     read_too = [model, predict_options.checklist, *input_options.files, *flatten(data)]
     page = Writer("explain", [*inputs, *read_too], overwrite).claim(output) if output else None
-    explainer = Explainer(predictor, explaining, input_options.dates)
+    explainer = Explainer(predictor, explaining)
     input_options = predictor.input_options(input_options)
     if not (explaining.each or all(map(is_photo, inputs))):
         if explaining != ExplainOptions() or data is not None:

@@ -44,21 +44,28 @@ def fetch(
     for inside in folder.iterdir():
         remove_drafts(inside)
     dataset = unmixed(read(inputs, replace(input_options, crop=False, events=None), present=False))
-    links = dataset.index["image"].to_list()
+    links = dataset.images
     if not any("://" in link for link in links):
         raise KeyoutError(f"{dataset.sheet.name} links to no photos. Name the column with --image.")
     sources = [
         source if is_there(source) or not is_link(link) else str(folder / download_name(link))
-        for source, link in zip(dataset.sources, links, strict=True)
+        for source, link in zip((own.file for own in dataset.samples), links, strict=True)
     ]
     wanted = {
         link: folder / download_name(link)
         for source, link in zip(sources, links, strict=True)
         if "://" in link and not is_there(source)
     }
+    for omission in dataset.omissions:
+        say(omission)
     say(f"{len(wanted):,} photos to download, and {sum(map(is_there, sources)):,} held already.")
     own = pl.Series([link if "://" in link else None for link in links], dtype=pl.String)
-    table = as_table(replace(dataset, sources=sources), folder).with_columns(link=own)
+    table = as_table(
+        dataset.with_samples(
+            replace(own, file=file) for own, file in zip(dataset.samples, sources, strict=True)
+        ),
+        folder,
+    ).with_columns(link=own)
     earlier = _earlier(folder / FETCHED, table)
     # Written first, so that the folder of a run that is stopped still says what its photos are.
     write_table(pl.concat([earlier, table], how="diagonal"), fetched)

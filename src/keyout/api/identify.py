@@ -11,9 +11,8 @@ from keyout.api.model import Model
 from keyout.files import StrPath, Writer
 from keyout.inputs.readers import Inputs, flatten, read
 from keyout.options import DeviceOptions, InputOptions, OutputOptions, PredictOptions, take_all
-from keyout.outputs.answers import deliver, output_format
-from keyout.outputs.sorting import check_sorting
-from keyout.outputs.standards import check_input
+from keyout.outputs.formats import choose_format
+from keyout.outputs.sorting import check_sorting, sort_into
 from keyout.pipeline.identification import Identifications, identify_dataset
 
 
@@ -52,7 +51,7 @@ def identifying(
         options, InputOptions, PredictOptions, OutputOptions, DeviceOptions
     )
     inputs, predictor = flatten(inputs), load(model).predictor(predict_options, device_options)
-    output_format(output, output_options, predictor.model)
+    chosen = choose_format(output, output_options, predictor.model)
     writer = Writer(
         "identify", [model, predict_options.checklist, *input_options.files, *inputs], overwrite
     )
@@ -60,11 +59,12 @@ def identifying(
     if output_options.sort_into:
         check_sorting(output_options.sort_into, inputs)
     dataset = read(inputs, predictor.input_options(input_options))
-    check_input(output_options.format, dataset, input_options.dates)
-    identified = identify_dataset(
-        predictor, dataset, input_options.dates, output_options.keep, output
-    )
-    deliver(identified, predictor.model, output_options, file, input_options.dates)
+    chosen.check(dataset)
+    identified = identify_dataset(predictor, dataset, output_options.keep, output)
+    if file:
+        chosen.write(identified, file)
+    if output_options.sort_into:
+        sort_into(output_options.sort_into, identified.by_photo(), identified.dataset)
     yield identified
     if identified.log:
         identified.log.discard()

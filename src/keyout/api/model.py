@@ -49,9 +49,7 @@ class Model:
         input_options, *rest = take_all(options, InputOptions, PredictOptions, DeviceOptions)
         predictor = self.predictor(*rest)
         dataset = read(inputs, predictor.input_options(input_options))
-        return identify_dataset(
-            predictor, dataset, input_options.dates, output_options.keep
-        ).answers
+        return identify_dataset(predictor, dataset, output_options.keep).answers
 
     def predictor(
         self, options: PredictOptions | None = None, device: DeviceOptions | None = None

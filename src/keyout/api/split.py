@@ -61,7 +61,7 @@ def split(
     dataset = read_labelled(inputs, input_options, present=False)
     training = TrainOptions(traits=split_options.traits)
     labels = read_labels(dataset, input_options, training)
-    for note in (*dataset.notes, *labels.describe()):
+    for note in (*dataset.notes, *dataset.omissions, *labels.describe()):
         say(note)
     looks, exif = None, [Capture()] * len(dataset)
     if not split_options.quick and any(map(is_there, dataset.sources)):
@@ -72,7 +72,7 @@ def split(
         looks, exif = Looks(photos.vectors, photos.sketches), photos.captures
     else:
         say("The photos were not looked at, so bursts and copies may end up in different splits.")
-    captures = captures_of(dataset, exif, input_options.dates)
+    captures = captures_of(dataset, exif)
     tables, mappings = divide(dataset, labels, captures, looks, split_options, folder)
     if output:
         for name, table in tables.items():

@@ -83,7 +83,7 @@ def train(
     result = fit(training_input)
     if training_input.test:
         predictor = Predictor(result.model, device=settings.device_options)
-        tested = evaluate_dataset(predictor, training_input.test, settings.input_options.dates)
+        tested = evaluate_dataset(predictor, training_input.test)
         figures["test"] = summarise(predictor, tested)
     model = replace(result.model, estimate=result.model.estimate | figures)
     trained = TrainedModel(training_input, replace(result, model=model), writer.inputs)

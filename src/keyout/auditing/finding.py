@@ -37,7 +37,7 @@ class Finding:
 
 def as_table(findings: Sequence[Finding], dataset: Dataset) -> pl.DataFrame:
     """The table of corrections. `path` and the box tell apart photos that inputs call the same."""
-    images, every = [*dataset.index["image"], ""], [*dataset.sources, ""]
+    images, every = [*dataset.images, ""], [*dataset.sources, ""]
     sources = [every[own.row] for own in findings]
     texts = {
         "image": [images[own.row] for own in findings],

@@ -27,7 +27,7 @@ def duplicates(training_input: TrainingInput, log_p: Floats) -> Iterator[Finding
     copies, observations = training_input.training_set.grouping.copies, dataset.observations
     tips = targets[0].tips if targets else np.zeros(len(dataset), np.int64)
     names = list(map(deepest, dataset.lineages))
-    splits = dataset.index["split"].replace(dict.fromkeys(("", PICKED), TRAIN))
+    splits = [TRAIN if own.split in ("", PICKED) else own.split for own in dataset.samples]
     order = np.argsort(copies, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(copies[order])) + 1):
         if len(rows) < 2:

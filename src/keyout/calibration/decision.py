@@ -22,7 +22,7 @@ class DecisionParameters:
         thresholds: [taxa], for all ranks end to end: the least confidence at which each is named.
         floor: [1], the similarity to the training photos under which a photo shows something else.
         unseen: [1], the share of photos expected to show unseen species.
-        platt: [2, ranks], the slope and offset of Platt scaling, which adapt `Odds.if_known` to local photos.
+        platt: [2, ranks], the slope and offset of Platt scaling, for local photos.
         fixed: [1], true to hold the softmax output against the thresholds, not the confidence.
     """
 

@@ -75,7 +75,7 @@ class OutOfFold:
     def of(
         cls, cases: Cases, posterior: Posterior, odds: Odds, truth: Ints, known: Bools, labels: Ints
     ) -> "OutOfFold":
-        """`labels` [n] tell the unseen species apart, as the photos of one tend to fail together."""
+        """`labels` [n] tell the unseen species apart, as each one's photos fail together."""
         species = np.unique(labels, return_inverse=True)[1]
         return cls(
             truth=truth.astype(np.int32),

@@ -155,7 +155,7 @@ def show_identified(identified: Identifications, output: Path | None, as_json: b
         )
     elif output:
         listed = ", ".join(f"{count:,} {rank}" for rank, count in counts.items())
-        print(f"Wrote {rows:,} rows to {output}{': ' if listed else ''}{listed}.")
+        print(f"Wrote {rows:,} answers to {output}{': ' if listed else ''}{listed}.")
     else:
         show_answers(identified.answers, as_json)
 

@@ -38,7 +38,5 @@ class TrainingPhotos:
         for place in np.argsort(-cosines)[:_NEIGHBOURS]:
             one = self.dataset.take(readable[[place]])
             label = deepest(one.lineages[0])
-            found.append(
-                Neighbour(one.sources[0], one.index["image"][0], label, float(cosines[place]))
-            )
+            found.append(Neighbour(one.sources[0], one.images[0], label, float(cosines[place])))
         return found

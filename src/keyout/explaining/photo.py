@@ -31,9 +31,9 @@ _DESCRIPTIONS = 16
 class Explainer:
     """Explains photos with one model and one set of options."""
 
-    def __init__(self, predictor: Predictor, explaining: ExplainOptions, dates: str | None) -> None:
+    def __init__(self, predictor: Predictor, explaining: ExplainOptions) -> None:
         self._predictor, self._model = predictor, predictor.model
-        self._explaining, self._dates = explaining, dates
+        self._explaining = explaining
         self._words = Words(predictor.model, explaining.backbone)
         for option in ("text", "drop", "reword"):
             if getattr(explaining, option):
@@ -43,14 +43,14 @@ class Explainer:
         self, one: Dataset, embedded: PhotoEmbedding | None = None, *, words: bool = True
     ) -> Explanation:
         """Explain the one photo of a dataset. Without `words` it needs no PyTorch."""
-        image = one.index["image"][0]
+        image = one.images[0]
         try:
             photo = Photo(one.sources[0]).pixels(within(_SHOWN))
         except UnreadablePhoto as problem:
             raise KeyoutError(f"Can't explain {image}: {problem}.") from problem
         given = [embedded] if embedded else None
         predictor = self._predictor
-        (batch,) = predictor.score(one, self._dates, embedded=given)
+        (batch,) = predictor.score(one, embedded=given)
         predicted = predictor.predict(batch)
         answer, outputs = answer_table(predictor, one, predicted), predicted.outputs
         views = HiddenViews.of(self._model.encoders, photo)

@@ -9,7 +9,8 @@ from jinja2 import Environment, PackageLoader
 
 from keyout.encoders.cache import cache_key
 from keyout.exporting.runtime import VERSION, runtime_files
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.sample import Sample
 from keyout.pipeline.model_card import describe
 from keyout.pipeline.predictor import Predictor
 from keyout.progress import say
@@ -24,7 +25,7 @@ _MANIFEST_LINK = b'<link rel="manifest" href="app.webmanifest">\n</head>'
 def graph_files(predictor: Predictor) -> dict[str, bytes]:
     """The model's own graphs, and what is fed to them. A checklist is built in."""
     model = predictor.model
-    anywhere = Dataset([b""], make_index([""], "an export"))
+    anywhere = Dataset([Sample(b"", "", "an export")])
     checklist = predictor.checklist(anywhere)
     for note in checklist.notes:
         say(note)

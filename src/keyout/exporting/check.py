@@ -39,7 +39,7 @@ def check_export(folder: Path, predictor: Predictor) -> int:
     frame = pl.DataFrame(
         {"image": photos} | {name: [value] * len(photos) for name, value in cells.items()}
     )
-    expected = identify_dataset(predictor, read(frame, InputOptions()), None).answers
+    expected = identify_dataset(predictor, read(frame, InputOptions())).answers
     for photo, row in zip(photos, expected.iter_rows(named=True), strict=True):
         for name, value in exported.decide([exported.embed(io.BytesIO(photo))], context).items():
             close = isinstance(value, float) and np.isclose(

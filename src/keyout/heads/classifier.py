@@ -107,7 +107,7 @@ def fit_scorer(
     settings: HeadSettings,
     specimens: Ints,
 ) -> Classifier | ZeroShotHead:
-    """A classifier, or for the head `descriptions` the zero-shot head itself, which learns nothing."""
+    """A classifier, or for `descriptions` the zero-shot head itself, which learns nothing."""
     if settings.zero_shot and settings.head == "descriptions":
         return settings.zero_shot
     return Classifier.fit(raw, context, tips, taxonomy, settings, specimens)

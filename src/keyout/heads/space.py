@@ -30,9 +30,9 @@ _SHRINKAGE = 0.4
 _BLOCK = 1024
 
 NEARNESS = ("similarity", "neighbour", "mahalanobis", "crowding", "cohesion")
-"""The columns of `PhotoFeatures.nearness`: the cosine to the nearest remembered photo, raw and whitened;
-minus the squared distance to the nearest class; and of that class, its cosine to its own nearest
-class, and the mean cosine between its photos."""
+"""The columns of `PhotoFeatures.nearness`: the cosine to the nearest remembered photo, raw and
+whitened; minus the squared distance to the nearest class; and of that class, its cosine to its own
+nearest class, and the mean cosine between its photos."""
 OF_THE_FIT = NEARNESS[-2:]
 """These describe the fitted classes, not the photo."""
 

@@ -13,19 +13,19 @@ _CLONED = 0.1
 
 
 @dataclass(frozen=True)
-class Sample:
+class Draw:
     """The rows of one epoch, in order, and the labels to use for each."""
 
     rows: Ints
     labels: Floats
 
 
-def unchanged(labels: Floats, rng: np.random.Generator) -> Sample:
+def unchanged(labels: Floats, rng: np.random.Generator) -> Draw:
     """Every row once."""
     return _shuffled(np.arange(len(labels)), labels, rng)
 
 
-def ml_ros(labels: Floats, rng: np.random.Generator) -> Sample:
+def ml_ros(labels: Floats, rng: np.random.Generator) -> Draw:
     """Clone rows of each minority label in turn, until it is no longer rare or the room is used."""
     usual = mean_ratio(labels)
     counts = np.sum(labels == 1, axis=0)
@@ -40,7 +40,7 @@ def ml_ros(labels: Floats, rng: np.random.Generator) -> Sample:
     return _shuffled(np.array(rows), labels[rows], rng)
 
 
-def remedial(labels: Floats, rng: np.random.Generator) -> Sample:
+def remedial(labels: Floats, rng: np.random.Generator) -> Draw:
     """Split each row of above-mean SCUMBLE in two: one with its rare labels, one with the rest."""
     scumble = row_scumble(labels)
     split, rare = scumble > scumble.mean(), rare_labels(labels)
@@ -50,22 +50,22 @@ def remedial(labels: Floats, rng: np.random.Generator) -> Sample:
     return _shuffled(rows, np.concatenate([common_half, rare_half]), rng)
 
 
-def balanced(labels: Floats, rng: np.random.Generator) -> Sample:
+def balanced(labels: Floats, rng: np.random.Generator) -> Draw:
     """Take the labels in turn, and a row that has each, so that every batch holds them evenly."""
     present = labels == 1
     bags = [np.flatnonzero(has) for has in (*present.T, ~present.any(axis=1)) if has.any()]
     turns = -(-len(labels) // len(bags))
     drawn = np.column_stack([rng.choice(bag, turns) for bag in bags])
     rows = rng.permuted(drawn, axis=1).ravel()[: len(labels)]
-    return Sample(rows, labels[rows])
+    return Draw(rows, labels[rows])
 
 
-def _shuffled(rows: Ints, labels: Floats, rng: np.random.Generator) -> Sample:
+def _shuffled(rows: Ints, labels: Floats, rng: np.random.Generator) -> Draw:
     order = rng.permutation(len(rows))
-    return Sample(rows[order], labels[order])
+    return Draw(rows[order], labels[order])
 
 
-SAMPLERS: dict[str, Callable[[Floats, np.random.Generator], Sample]] = {
+SAMPLERS: dict[str, Callable[[Floats, np.random.Generator], Draw]] = {
     "none": unchanged,
     "ml-ros": ml_ros,
     "remedial": remedial,

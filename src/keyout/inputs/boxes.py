@@ -8,17 +8,18 @@ import polars as pl
 from PIL import ExifTags
 
 from keyout.errors import KeyoutError, listing
-from keyout.inputs.dataset import Dataset
+from keyout.inputs.dataset import Dataset, number
 from keyout.inputs.tables.values import read_numbers
 from keyout.inputs.taxa.latin import is_binomial
 from keyout.inputs.taxa.names import is_outside
 from keyout.media.photos import Photo
-from keyout.media.sources import Absent, Crop, Source, UnreadablePhoto, whole
+from keyout.media.sources import Absent, Source, UnreadablePhoto
 
 BOX_COLUMNS = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
 """As Camtrap DP has them: the top left corner and the size, as shares of the photo."""
 IN_PIXELS = "bboxInPixels"
 """Marks a box whose file does not give the photo's size, until `cropped` has looked that up."""
+NO_BOX = Absent("no box")
 _SLACK = 0.1
 """Boxes drawn by hand overhang the photo a little. More than this means that they are in pixels."""
 
@@ -40,8 +41,8 @@ def cropped(dataset: Dataset) -> Dataset:
     boxes = np.full((len(dataset), 4), np.nan)
     if all(columns):
         boxes = np.column_stack([read_numbers(*dataset.texts(str(name))) for name in columns])
-    boxed, detected = ~np.isnan(boxes).any(axis=1), dataset.index["detected"]
-    if not boxed.any() and (detected == "").all():
+    boxed = ~np.isnan(boxes).any(axis=1)
+    if not boxed.any() and not any(sample.region.detected for sample in dataset.samples):
         raise KeyoutError(
             f"{dataset.sheet.name} has no boxes to crop to. Add MegaDetector's JSON for these "
             "photos to the inputs, or give --no-crop if each is already cut to one animal."
@@ -51,34 +52,31 @@ def cropped(dataset: Dataset) -> Dataset:
         raise KeyoutError(
             f"{dataset.where(row)}: the box lies outside the photo. Write it as shares from 0 to 1."
         )
-    sources: list[Source] = []
-    for source, box, has_box, found in zip(
-        dataset.sources, boxes.tolist(), boxed, detected, strict=True
-    ):
-        if has_box or found or isinstance(source, Absent):
-            sources.append(Crop(whole(source), tuple(box)) if has_box else source)
-        else:
-            sources.append(Absent("no box"))
-    return replace(
-        dataset, sources=sources, index=dataset.index.with_columns(mixed=True), cropped=True
-    )
+    samples = []
+    for sample, box, has_box in zip(dataset.samples, boxes.tolist(), boxed, strict=True):
+        if has_box:
+            sample = replace(sample, region=replace(sample.region, box=tuple(box)))
+        elif not (sample.region.detected or isinstance(sample.file, Absent)):
+            sample = replace(sample, file=NO_BOX)
+        samples.append(replace(sample, mixed=True))
+    return replace(dataset, samples=samples, cropped=True)
 
 
 def _in_shares(dataset: Dataset) -> Dataset:
     """With each box that is in pixels divided by the size of its photo."""
     if IN_PIXELS not in dataset.cells.columns:
         return dataset
-    sources, boxes = list(dataset.sources), dataset.cells.select(BOX_COLUMNS).to_numpy().copy()
+    samples, boxes = list(dataset.samples), dataset.cells.select(BOX_COLUMNS).to_numpy().copy()
     for row in (dataset.cells[IN_PIXELS] != "").arg_true():
         try:
-            size = _upright_size(Photo(sources[row]))
+            size = _upright_size(Photo(samples[row].file))
         except UnreadablePhoto as problem:
-            sources[row], boxes[row] = Absent(str(problem)), ""
+            samples[row], boxes[row] = replace(samples[row], file=Absent(str(problem))), ""
         else:
             boxes[row] = list(map(str, box_cells(boxes[row].astype(float), *size).values()))
     shares = pl.DataFrame(boxes.tolist(), dict.fromkeys(BOX_COLUMNS, pl.String), orient="row")
     return replace(
-        dataset, sources=sources, cells=dataset.cells.drop(IN_PIXELS).with_columns(shares)
+        dataset, samples=samples, cells=dataset.cells.drop(IN_PIXELS).with_columns(shares)
     )
 
 
@@ -90,17 +88,16 @@ def _upright_size(photo: Photo) -> tuple[int, int]:
 
 def one_row_a_photo(dataset: Dataset) -> Dataset:
     """Merge each photo's annotations. An animal wins over none, and two keep what they share."""
-    if not dataset.index["annotation"].any():
+    if not any(sample.annotation for sample in dataset.samples):
         return dataset
-    first = pl.when("annotation").then(pl.min("index").over("part", "image")).otherwise("index")
-    firsts = dataset.index.with_row_index().select(first).to_series()
-    rows = firsts.unique(maintain_order=True).to_numpy()
+    photos = number((own.part, own.image) if own.annotation else "" for own in dataset.samples)
+    rows = np.unique(photos, return_index=True)[1]
     merged = dataset.take(rows)
     if not dataset.ranks or len(rows) == len(dataset):
         return merged
     seen: dict[int, set[tuple[str, ...]]] = {}
-    for first, lineage in zip(firsts, dataset.lineages, strict=True):
-        seen.setdefault(first, set()).add(lineage)
+    for photo, lineage in zip(photos.tolist(), dataset.lineages, strict=True):
+        seen.setdefault(photo, set()).add(lineage)
     animals = [
         {own for own in given if any(own) and not any(map(is_outside, own))}
         for given in seen.values()

@@ -36,9 +36,7 @@ _DATUMS = ("geodeticDatum", "map_datum", "GPSMapDatum")
 _AHEAD = 256
 
 
-def captures_of(
-    dataset: Dataset, exif: Sequence[Capture] | None, dates: str | None
-) -> list[Capture]:
+def captures_of(dataset: Dataset, exif: Sequence[Capture] | None) -> list[Capture]:
     """Each row's time, place and camera. A cell that can't be read, or true, counts as empty.
 
     Work that reports times or places first calls `stated_times` or `stated_places` with `strict`.
@@ -46,10 +44,9 @@ def captures_of(
     Args:
         dataset: The photos, with the input's columns.
         exif: What each photo says of itself. If None, it is read from the files' headers.
-        dates: `day-first` or `month-first`, if the user said which.
     """
     captures = read_headers(dataset) if exif is None else exif
-    timed = map(_timed, captures, stated_times(dataset, dates))
+    timed = map(_timed, captures, stated_times(dataset))
     return _without_resets(dataset, _placed(dataset, list(timed)))
 
 
@@ -60,15 +57,15 @@ def read_headers(dataset: Dataset) -> list[Capture]:
         return list(track(captures, "Reading capture times", len(dataset)))
 
 
-def stated_times(dataset: Dataset, dates: str | None, *, strict: bool = False) -> list[When | None]:
+def stated_times(dataset: Dataset, *, strict: bool = False) -> list[When | None]:
     """Each row's time by the input's columns. `strict` refuses a cell that is no date, or two."""
     found: list[When | None] = [None] * len(dataset)
-    for column in _date_columns(dataset, dates, strict):
+    for column in _date_columns(dataset, strict):
         found = [_finer(old, new) for old, new in zip(found, column, strict=True)]
     for name in named_columns(dataset, CLOCKS):
         texts = dataset.texts(name)[0]
         clocks = {text: parse_clock(text) for text in set(texts)}
-        for row, whole in enumerate(read_times(texts, None, dates)):
+        for row, whole in enumerate(read_times(texts, None, dataset.dates)):
             day, clock = found[row] or whole, clocks[texts[row]]
             if day and clock is not None:
                 found[row] = _finer(found[row], datetime.combine(day, clock))
@@ -133,10 +130,10 @@ def named_columns(dataset: Dataset, usual: Sequence[str]) -> list[str]:
     return [columns[name] for name in map(heading, usual) if name in columns]
 
 
-def _date_columns(dataset: Dataset, dates: str | None, strict: bool) -> Iterator[list[When | None]]:
+def _date_columns(dataset: Dataset, strict: bool) -> Iterator[list[When | None]]:
     for place, name in enumerate(named_columns(dataset, DATES)):
         texts, where = dataset.texts(name)
-        times = read_times(texts, where if strict and not place else None, dates)
+        times = read_times(texts, where if strict and not place else None, dataset.dates)
         given = [when for when in times if isinstance(when, datetime)]
         # Spreadsheets and databases write a plain date as its midnight.
         plain = all(when.time() == time.min for when in given)
@@ -189,7 +186,7 @@ def _without_resets(dataset: Dataset, captures: list[Capture]) -> list[Capture]:
     """A clock that falls back to 1 January from one file to the next is wrong until it is set."""
     if not any(own.time and is_new_year(own.time) for own in captures):
         return captures
-    images = dataset.index["image"].to_list()
+    images = dataset.images
     cameras: dict[tuple[str, str], list[tuple[datetime, int]]] = defaultdict(list)
     for row in sorted(range(len(images)), key=lambda row: (len(images[row]), images[row])):
         if clock := captures[row].time:

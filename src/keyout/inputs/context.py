@@ -56,7 +56,7 @@ def context_columns(dataset: Dataset, names: Sequence[str]) -> tuple[ContextColu
     return tuple(columns)
 
 
-def read_context(dataset: Dataset, columns: Sequence[ContextColumn], dates: str | None) -> Floats:
+def read_context(dataset: Dataset, columns: Sequence[ContextColumn]) -> Floats:
     """[n, columns, 2]: the values in the table. A column that it lacks is missing throughout."""
     values = np.full((len(dataset), len(columns), 2), np.nan, np.float32)
     for index, column in enumerate(columns):
@@ -64,7 +64,7 @@ def read_context(dataset: Dataset, columns: Sequence[ContextColumn], dates: str 
             values[:, index] = _places(dataset)
             continue
         if column.kind == "season" and column.name == "date":
-            values[:, index, 0] = list(map(_season, stated_times(dataset, dates, strict=True)))
+            values[:, index, 0] = list(map(_season, stated_times(dataset, strict=True)))
             continue
         name = dataset.sheet.find([column.name])
         if name is None:
@@ -76,7 +76,7 @@ def read_context(dataset: Dataset, columns: Sequence[ContextColumn], dates: str 
         elif column.kind == "number":
             values[:, index, 0] = read_numbers(texts, where)
         else:
-            values[:, index, 0] = [_season(day) for day in read_dates(texts, where, dates)]
+            values[:, index, 0] = [_season(day) for day in read_dates(texts, where, dataset.dates)]
     return values
 
 

@@ -1,14 +1,15 @@
 """Photos with what is known about each, in one form whatever they were read from."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from keyout.arrays import Ints
+from keyout.arrays import Bools, Ints
 from keyout.errors import listing
+from keyout.inputs.sample import Sample
 from keyout.inputs.tables.sheets import Sheet, heading
 from keyout.inputs.tables.values import Where
 from keyout.inputs.taxa.lineages import Lineage
@@ -21,36 +22,43 @@ class Dataset:
     """One row a photo, in input order.
 
     Attributes:
-        sources: Where each photo is.
-        index: The text columns `image` (as the input gave it), `observation` and `occasion`
-            (empty where there is none), `input` (the table or folder), and the numbers `row` and
-            `part`, the input's place among several. Each input numbers its own observations.
-            Then the photo's `split`; what a detector `detected`, if that was no animal; whether the
-            row is one `annotation` among several of a photo; whether its observation may be
-            `mixed`, of several species; and the event that such were `together` in.
+        samples: Each row's photo, with its region, observation and split.
         labels: One text column a rank, highest first, as written.
         cells: The input's own columns, as text: traits and context come from here.
         spare: Those of them that have no job yet.
         occasion: What the occasions are, such as "video"; empty if there are none.
         notes: How the input was understood, a sentence each.
+        omissions: What the input holds that was left out, a sentence each.
         traits: The columns that the format itself says to predict.
-        cropped: Whether the sources are boxes.
+        cropped: Whether each row is a box.
+        dates: `day-first` or `month-first`, if the user said how the cells' dates are written.
         missing: The error to give if photos are needed, as none of them is there.
     """
 
-    sources: Sequence[Source]
-    index: pl.DataFrame
+    samples: Sequence[Sample]
     labels: pl.DataFrame = field(default_factory=pl.DataFrame)
     cells: pl.DataFrame = field(default_factory=pl.DataFrame)
     spare: tuple[str, ...] = ()
     occasion: str = ""
     notes: tuple[str, ...] = ()
+    omissions: tuple[str, ...] = ()
     traits: tuple[str, ...] = ()
     cropped: bool = False
+    dates: str | None = None
     missing: str = ""
 
     def __len__(self) -> int:
-        return len(self.sources)
+        return len(self.samples)
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """Each row's pixels."""
+        return [sample.source for sample in self.samples]
+
+    @cached_property
+    def images(self) -> list[str]:
+        """Each row's photo, as the input named it."""
+        return [sample.image for sample in self.samples]
 
     @property
     def ranks(self) -> tuple[str, ...]:
@@ -65,31 +73,32 @@ class Dataset:
     @cached_property
     def has_observations(self) -> bool:
         """Whether the input says which photos belong together."""
-        return bool((self.index["observation"] != "").any())
+        return any(sample.observation for sample in self.samples)
 
     @cached_property
     def observations(self) -> Ints:
         """[n]: each row's observation, numbered in order of appearance."""
-        name, part = self.index["observation"], self.index["part"].cast(pl.String)
-        return number((part + " " + name).zip_with(name != "", name))
+        return number(own.observation and (own.part, own.observation) for own in self.samples)
 
     @cached_property
     def sheet(self) -> Sheet:
         """The input's columns, for looking one up by name."""
-        name = " and ".join(self.index["input"].unique(maintain_order=True)[:3])
-        return Sheet(name, self.cells, self.index["row"])
+        inputs = list(dict.fromkeys(sample.input for sample in self.samples))
+        rows = pl.Series([sample.row for sample in self.samples], dtype=pl.Int64)
+        return Sheet(" and ".join(inputs[:3]), self.cells, rows)
 
     def column(self, name: str, option: str) -> pl.Series:
         """The input's column, or else the rank or the split, that came from `--option`."""
-        for own in (self.labels, self.index.select("split")) if not self.sheet.has(name) else ():
-            if name in own.columns:
-                return own[name]
+        if not self.sheet.has(name):
+            if name in self.ranks:
+                return self.labels[name]
+            if name == "split":
+                return pl.Series(name, [sample.split for sample in self.samples], pl.String)
         return self.cells[self.sheet.column(name, option)]
 
     def where(self, row: int) -> str:
         """How a message points to a row."""
-        place = self.index.row(int(row), named=True)
-        return f"{place['input']}, row {place['row']}" if place["row"] else place["image"]
+        return self.samples[row].where
 
     def texts(self, column: str) -> tuple[list[str], Where]:
         """One of the input's columns, and how a message points to a cell of it."""
@@ -97,19 +106,27 @@ class Dataset:
 
     def unreadable(self, problems: Sequence[str]) -> list[tuple[str, str]]:
         """Each photo that has one of the `problems` [n], with that problem."""
-        return [(self.index["image"][row], why) for row, why in enumerate(problems) if why]
+        return [(self.images[row], why) for row, why in enumerate(problems) if why]
 
     def each_alone(self) -> "Dataset":
         """The same rows, each an observation of its own."""
-        return replace(self, index=self.index.with_columns(observation=pl.lit("")))
+        return self.with_samples(replace(sample, observation="") for sample in self.samples)
+
+    def with_samples(self, samples: Iterable[Sample]) -> "Dataset":
+        """The same rows, with one of these for each."""
+        return replace(self, samples=list(samples))
+
+    def in_split(self, *splits: str) -> Bools:
+        """[n]: which rows are in any of these."""
+        return np.array([sample.split in splits for sample in self.samples], bool)
 
     def take(self, rows: Ints) -> "Dataset":
         """These rows alone, as they are."""
         labels, cells = (
             table[rows] if table.width else table for table in (self.labels, self.cells)
         )
-        sources = [self.sources[row] for row in rows]
-        return replace(self, sources=sources, index=self.index[rows], labels=labels, cells=cells)
+        samples = [self.samples[row] for row in rows]
+        return replace(self, samples=samples, labels=labels, cells=cells)
 
     def select(self, rows: Ints) -> "Dataset":
         """These rows alone. What only a dropped row said of its observation stays with the rest."""
@@ -117,40 +134,18 @@ class Dataset:
             return self.take(rows)
         given = pl.all().replace("", None)
         shared = given.drop_nulls().first().over(pl.lit(pl.Series(self.observations)))
-        own = pl.when(pl.lit(self.index["mixed"])).then(given).otherwise(given.fill_null(shared))
+        mixed = pl.Series([sample.mixed for sample in self.samples])
+        own = pl.when(mixed).then(given).otherwise(given.fill_null(shared))
         filled = own.fill_null("")
         labels, cells = (t.select(filled) if t.width else t for t in (self.labels, self.cells))
         return replace(self, labels=labels, cells=cells).take(rows)
 
 
-def make_index(
-    images: Sequence[str] | pl.Series,
-    origin: str,
-    rows: pl.Series | None = None,
-    observations: pl.Series | None = None,
-    occasions: pl.Series | None = None,
-) -> pl.DataFrame:
-    """The `index` of a dataset."""
-    return pl.DataFrame({"image": pl.Series(images, dtype=pl.String)}).with_columns(
-        observation=pl.lit("") if observations is None else observations,
-        occasion=pl.lit("") if occasions is None else occasions,
-        input=pl.lit(origin),
-        part=pl.lit(0),
-        row=pl.lit(0, pl.Int64) if rows is None else rows,
-        split=pl.lit(""),
-        detected=pl.lit(""),
-        annotation=False,
-        mixed=False,
-        together=pl.lit(""),
-    )
-
-
-def number(values: pl.Series) -> Ints:
-    """Number equal texts alike, in order of appearance. Each empty one stands alone."""
-    value, position = pl.col("value"), pl.col("index")
-    first = pl.when(value == "").then(position).otherwise(position.min().over(value))
-    firsts = pl.DataFrame({"value": values}).with_row_index().select(first).to_series().to_numpy()
-    return np.unique(firsts, return_inverse=True)[1]
+def number(keys: Iterable[Hashable]) -> Ints:
+    """Number equal keys alike, in order of appearance. Each empty text stands alone."""
+    numbers: dict[Hashable, int] = {}
+    found = (numbers.setdefault(object() if key == "" else key, len(numbers)) for key in keys)
+    return np.fromiter(found, np.int64)
 
 
 def join(parts: Sequence[Dataset]) -> Dataset:
@@ -166,20 +161,21 @@ def join(parts: Sequence[Dataset]) -> Dataset:
         labels = labels.select(sorted(labels.columns, key=order.index))
     cells = _stack([part.cells for part in parts], heights)
     spare = {heading(column) for part in parts for column in part.spare}
-    firsts = np.cumsum([0, *(part.index["part"].to_numpy().max() + 1 for part in parts)]).tolist()
-    indexes = (
-        p.index.with_columns(pl.col("part") + n) for p, n in zip(parts, firsts, strict=False)
-    )
+    samples: list[Sample] = []
+    for part in parts:
+        first = max((sample.part + 1 for sample in samples), default=0)
+        samples += (replace(sample, part=first + sample.part) for sample in part.samples)
     return Dataset(
-        sources=[source for part in parts for source in part.sources],
-        index=pl.concat(indexes),
+        samples=samples,
         labels=labels,
         cells=cells,
         spare=tuple(column for column in cells.columns if heading(column) in spare),
         occasion=listing(dict.fromkeys(part.occasion for part in parts if part.occasion)),
         notes=tuple(note for part in parts for note in part.notes),
+        omissions=tuple(line for part in parts for line in part.omissions),
         traits=tuple(dict.fromkeys(trait for part in parts for trait in part.traits)),
         cropped=any(part.cropped for part in parts),
+        dates=parts[0].dates,
     )
 
 

@@ -16,21 +16,22 @@ _DEPLOYMENTS = tuple(
 )
 
 
-def with_events(dataset: Dataset, seconds: float, dates: str | None) -> Dataset:
+def with_events(dataset: Dataset, seconds: float) -> Dataset:
     """Photos of one camera form an event while no more than `seconds` pass between them.
 
     An event is named after its first photo. A photo with no time that can be true stands alone.
     """
-    captures = captures_of(dataset, None, dates)
+    captures = captures_of(dataset, None)
     if not any(own.time for own in captures):
         raise KeyoutError(
             "No photo has a capture time that can be true, in a column or in its metadata. "
             "Add a column called timestamp, or leave out --events."
         )
-    signs = [dataset.index["part"], dataset.index["occasion"]]
+    parts = pl.Series([sample.part for sample in dataset.samples])
+    signs = [parts, pl.Series([sample.occasion for sample in dataset.samples])]
     signs += [dataset.cells[name] for name in named_columns(dataset, _DEPLOYMENTS)]
     signs += [pl.Series(map(folder_of, dataset.sources)), pl.Series([c.camera for c in captures])]
-    photos = dataset.index.select("image", "part").with_columns(
+    photos = pl.DataFrame({"image": dataset.images, "part": parts}).with_columns(
         camera=pl.struct(sign.alias(str(n)) for n, sign in enumerate(signs)).rank("dense"),
         time=pl.Series([own.instant for own in captures]),
     )
@@ -56,5 +57,6 @@ def with_events(dataset: Dataset, seconds: float, dates: str | None) -> Dataset:
             f"{untimed.n_unique(['camera', 'image']):,} photos have no time that can be true, "
             f"such as {untimed['image'][0]}, so each is an event of its own."
         )
-    index = dataset.index.with_columns(events["observation"], mixed=True)
-    return replace(dataset, index=index, notes=(*dataset.notes, *notes))
+    named = zip(dataset.samples, events["observation"], strict=True)
+    samples = [replace(sample, observation=event, mixed=True) for sample, event in named]
+    return replace(dataset, samples=samples, notes=(*dataset.notes, *notes))

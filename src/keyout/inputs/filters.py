@@ -19,7 +19,7 @@ _CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def filtered(dataset: Dataset, conditions: Sequence[str], dates: str | None) -> Dataset:
+def filtered(dataset: Dataset, conditions: Sequence[str]) -> Dataset:
     """The rows that meet all `conditions`. An input that lacks a condition's column passes it."""
     kept, notes = np.ones(len(dataset), bool), []
     for condition in conditions:
@@ -30,7 +30,7 @@ def filtered(dataset: Dataset, conditions: Sequence[str], dates: str | None) -> 
         name, sign, wanted = parts.groups()
         is_licence = heading(name) in map(heading, PHOTO_LICENCE)
         column = _licences(dataset) if is_licence else dataset.column(name, "where")
-        meets, passes = _meets(dataset, column, sign, wanted, dates), _lacks(dataset, column)
+        meets, passes = _meets(dataset, column, sign, wanted), _lacks(dataset, column)
         if is_licence:
             passes &= ~_published(dataset)
             unlicensed = (column == "").to_numpy() & ~passes
@@ -68,20 +68,20 @@ def _licences(dataset: Dataset) -> pl.Series:
 
 def _lacks(dataset: Dataset, column: pl.Series) -> Bools:
     """The rows of inputs that have no value in this column, while some other input has."""
-    parts = dataset.index["part"]
+    parts = pl.Series([sample.part for sample in dataset.samples])
     having = parts.filter(column != "").unique()
     return ~parts.is_in(having.implode()).to_numpy() & (len(having) > 0)
 
 
 def _published(dataset: Dataset) -> Bools:
     """The rows that are not the user's own photos, and so need a licence."""
-    published = dataset.index["image"].str.contains("(?i)^https?://").to_numpy()
+    published = pl.Series(dataset.images).str.contains("(?i)^https?://").to_numpy()
     if column := dataset.sheet.find([RECORD_LICENCE]):
         published = published | ~_lacks(dataset, dataset.cells[column])
     return published
 
 
-def _meets(dataset: Dataset, column: pl.Series, sign: str, wanted: str, dates: str | None) -> Bools:
+def _meets(dataset: Dataset, column: pl.Series, sign: str, wanted: str) -> Bools:
     texts = column.to_list()
 
     def where(row: int) -> str:
@@ -92,11 +92,11 @@ def _meets(dataset: Dataset, column: pl.Series, sign: str, wanted: str, dates: s
         matches = {text: _plain(text) in values for text in set(texts)}
         meets = np.array([matches[text] for text in texts]) ^ (sign == "!=")
     elif look_like_dates([wanted]):
-        (limit,) = read_dates([wanted], lambda _: "--where", dates)
+        (limit,) = read_dates([wanted], lambda _: "--where", dataset.dates)
         meets = np.array(
             [
                 bool(day and limit and _ORDER[sign](day, limit))
-                for day in read_dates(texts, where, dates)
+                for day in read_dates(texts, where, dataset.dates)
             ]
         )
     else:

@@ -15,24 +15,23 @@ from keyout.media.sources import Source, path_of
 
 def as_table(dataset: Dataset, folder: Path) -> pl.DataFrame:
     """One row a photo, with paths that start from `folder`."""
-    index = dataset.index
-    images = [
-        path_from(folder, s) or name
-        for s, name in zip(dataset.sources, index["image"], strict=True)
-    ]
+    samples = dataset.samples
+    images = [path_from(folder, sample.file) or sample.image for sample in samples]
     columns = [pl.Series("image", images, pl.String), *dataset.labels]
     if dataset.has_observations:
-        own = index["observation"]
-        if index["part"].n_unique() > 1:
-            own = (index["part"].cast(pl.String) + " " + own).zip_with(own != "", own)
-        columns.append(own.alias("observation"))
-    occasions = index["occasion"].zip_with(index["occasion"] != "", index["together"])
+        several = len({sample.part for sample in samples}) > 1
+        names = [
+            f"{s.part} {s.observation}" if several and s.observation else s.observation
+            for s in samples
+        ]
+        columns.append(pl.Series("observation", names))
+    occasions = pl.Series([sample.occasion or sample.event for sample in samples], dtype=pl.String)
     if (occasions != "").any():
         usual = heading(dataset.occasion) in map(heading, OCCASION)
         columns.append(occasions.alias(dataset.occasion if usual else "occasion"))
     columns.extend(box_table(dataset.sources) if dataset.cropped else ())
     # Of a photo's several annotations only one is left, whose box would pass for the only one.
-    stale = BOX_COLUMNS if dataset.cropped or index["annotation"].any() else ()
+    stale = BOX_COLUMNS if dataset.cropped or any(own.annotation for own in samples) else ()
     taken = USUAL | {heading(column.name) for column in columns}
     for name in (own for own in dataset.spare if own not in stale):
         # A column such as Darwin Core's `day` must not be taken for the occasion.

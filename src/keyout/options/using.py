@@ -41,12 +41,12 @@ class OutputOptions:
 
     Attributes:
         keep: Columns of the input to carry into the answers.
-        format: Keyout's table, Darwin Core terms, Camtrap DP observations or MegaDetector's JSON.
+        format: table, the default; dwc, for GBIF; camtrap, for Camtrap DP; or megadetector.
         sort_into: Link or copy each photo into a folder for its answer, under this one.
     """
 
     keep: Names = ()
-    format: Literal["table", "dwc", "camtrap", "megadetector"] | None = None
+    format: str | None = None
     sort_into: Path | None = None
 
 

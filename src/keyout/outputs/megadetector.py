@@ -12,6 +12,8 @@ from keyout.inputs.dataset import Dataset
 from keyout.inputs.readers.megadetector import CATEGORIES, CONFIDENCE
 from keyout.inputs.taxa.names import is_outside
 from keyout.media.sources import Crop
+from keyout.outputs.contract import Format
+from keyout.pipeline.identification import Identifications
 
 _KINDS = {"human": "2", "vehicle": "3"}
 _ANIMAL = "1"
@@ -80,9 +82,16 @@ def _images(
 
 def _files(dataset: Dataset) -> Iterator[str]:
     """Viewers want paths that start from the folder that holds all the photos."""
-    folders = [own for own in dataset.index["input"].unique() if Path(own).is_dir()]
+    folders = [own for own in {sample.input for sample in dataset.samples} if Path(own).is_dir()]
     drives = {Path(own).absolute().drive for own in folders}
     top = Path(os.path.commonpath(map(os.path.abspath, folders))) if len(drives) == 1 else None
-    for image, origin in dataset.index.select("image", "input").iter_rows():
+    for image, origin in ((sample.image, sample.input) for sample in dataset.samples):
         inside = top and origin in folders and Path(image).is_relative_to(origin)
         yield Path(os.path.relpath(image, top)).as_posix() if inside else image
+
+
+def _write(identified: Identifications, file: Output) -> None:
+    write_megadetector(identified.by_photo(), identified.dataset, identified.model.version, file)
+
+
+FORMAT = Format((".json",), _write)

@@ -10,6 +10,7 @@ from keyout.inputs.boxes import BOX_COLUMNS, box_table
 from keyout.inputs.captures import captures_of, first_given
 from keyout.inputs.dataset import Dataset
 
+_SAMPLE = ("image", "input", "observation", "occasion", "mixed")
 _CAPTURE = {
     **dict.fromkeys(("iso", "datum"), pl.String),
     **dict.fromkeys(("latitude", "longitude", "uncertainty"), pl.Float64),
@@ -17,9 +18,7 @@ _CAPTURE = {
 }
 
 
-def photo_records(
-    dataset: Dataset, owners: Ints, dates: str | None, wanted: Sequence[str]
-) -> pl.DataFrame:
+def photo_records(dataset: Dataset, owners: Ints, wanted: Sequence[str]) -> pl.DataFrame:
     """A row for each answer, in order. Whatever is not known is null.
 
     The columns are the first photo's `image`, `input`, `observation`, `occasion`, `mixed` and box;
@@ -29,14 +28,15 @@ def photo_records(
     Args:
         dataset: The photos.
         owners: [n], the number of the answer that each photo had a part in.
-        dates: `day-first` or `month-first`, if the user said which.
         wanted: Names of columns, which the input need not have.
     """
-    captures = captures_of(dataset, None, dates)
+    captures = captures_of(dataset, None)
     facts = pl.DataFrame(
         {name: [getattr(c, name) for c in captures] for name in _CAPTURE}, _CAPTURE
     )
-    index = dataset.index.select("image", "input", "observation", "occasion", "mixed")
+    index = pl.DataFrame(
+        {name: [getattr(own, name) for own in dataset.samples] for name in _SAMPLE}
+    )
     cells = [pl.Series(name, first_given(dataset, [name])) for name in wanted]
     photos = pl.DataFrame([*index, *cells, *facts, *box_table(dataset.sources)])
     photos = photos.with_columns(pl.col(pl.String).replace("", None), owner=owners)
@@ -53,6 +53,15 @@ def photo_records(
             end=times.last(),
         )
         .sort("owner")
+    )
+
+
+def with_answers(records: pl.DataFrame, answers: pl.DataFrame, cropped: bool) -> pl.DataFrame:
+    """A box is an answer of its own, so the `event` that it is in is known to the answers alone."""
+    carried = cropped and "observation" in answers.columns
+    return records.with_columns(
+        *answers.select("answer", "rank", "confidence", "problem", "note"),
+        event=(answers if carried else records)["observation"].replace("", None),
     )
 
 

@@ -70,7 +70,7 @@ def safe_name(text: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Photo:
+class _PhotoToSort:
     """One content. It has several `places` if it has several names, or boxes of several species."""
 
     digest: bytes
@@ -80,16 +80,16 @@ class _Photo:
 
 def _photos(
     folder: Path, answers: Iterable[dict[str, Any]], dataset: Dataset
-) -> dict[bytes, _Photo]:
-    photos: dict[bytes, _Photo] = {}
-    for answer, source, image in zip(answers, dataset.sources, dataset.index["image"], strict=True):
+) -> dict[bytes, _PhotoToSort]:
+    photos: dict[bytes, _PhotoToSort] = {}
+    for answer, source, image in zip(answers, dataset.sources, dataset.images, strict=True):
         file = whole(source)
         if answer["answer"] is not None and is_there(file) and not isinstance(file, Image.Image):
             name = PureWindowsPath(image if isinstance(file, bytes) else str(file)).name
             with writing(folder):
                 content = _content(file)
             digest = hashlib.sha256(content).digest()
-            photo = photos.setdefault(digest, _Photo(digest, len(content)))
+            photo = photos.setdefault(digest, _PhotoToSort(digest, len(content)))
             photo.places.append((file, folder / safe_name(answer["answer"]) / name))
     return photos
 
@@ -97,7 +97,7 @@ def _photos(
 class _SortedFolder:
     """The folder, and which of its files are the photos of this run."""
 
-    def __init__(self, folder: Path, ledger: Ledger, photos: dict[bytes, _Photo]) -> None:
+    def __init__(self, folder: Path, ledger: Ledger, photos: dict[bytes, _PhotoToSort]) -> None:
         self._folder, self._ledger = folder, ledger
         self._placed, files = ledger.placed(folder), set(_files_under(folder))
         is_new = not self._placed  # or it was moved or copied here
@@ -113,7 +113,7 @@ class _SortedFolder:
                 self._record(path, digest)
         self._once_held = {digest: path for path, digest in self._placed.items() if path in files}
 
-    def sort(self, photo: _Photo) -> Path | None:
+    def sort(self, photo: _PhotoToSort) -> Path | None:
         """Put the photo in its places. If the user has it in another folder, return that file."""
         copies = self._copies.get(photo.digest, [])
         own = {path for path in copies if self._placed.get(path) == photo.digest}

@@ -26,24 +26,23 @@ def answer_table(predictor: Predictor, dataset: Dataset, predicted: PredictedBat
     if predictor.classifications:
         columns["note"] = _notes(predictor, predicted)
 
-    detected = dataset.index["detected"][firsts]
+    samples = [dataset.samples[row] for row in firsts]
+    detected = pl.Series([sample.region.detected for sample in samples])
     answered = pl.Series(records.members.sum(axis=1) > 0) & (detected == "")
     table = pl.DataFrame(columns).select(pl.when(answered).then(pl.all()).name.keep())
     if predictor.taxon and dataset.cropped:  # the detector has answered for what is no animal
         found = pl.lit(detected).replace("", None)
         note = pl.when(found.is_not_null()).then(pl.lit("by the detector")).otherwise("note")
         table = table.with_columns(found.fill_null(pl.col("answer")).alias("answer"), note=note)
-    index = dataset.index[firsts]
-    names = index["image"]
-    if dataset.has_observations:
-        names = index["observation"].zip_with(index["observation"] != "", names)
+    heading = "observation" if dataset.has_observations else "image"
+    names = pl.Series(heading, [sample.observation or sample.image for sample in samples])
     return table.insert_column(0, names).with_columns(problem=_problems(dataset, predicted))
 
 
 def answer_rows(
     predictor: Predictor, dataset: Dataset, predicted: PredictedBatch
 ) -> list[dict[str, Any]]:
-    """Each observation's answer, with its `alternatives`: the likeliest names at the deepest rank."""
+    """Each observation's answer, with its `alternatives`: the deepest rank's likeliest names."""
     batch, records = predicted.batch, predicted.records
     rows = answer_table(predictor, dataset, predicted).to_dicts()
     alternatives: list[list[dict[str, Any]]] = [[] for _ in rows]
@@ -63,8 +62,11 @@ def carried_columns(dataset: Dataset, keep: Iterable[str]) -> pl.DataFrame:
     """For each row: what tells one box from another, and the input's columns to `keep`."""
     columns = [dataset.column(name, "keep") for name in keep]
     if dataset.cropped:
-        events = [dataset.index["observation"]] if dataset.has_observations else []
-        columns = [*events, *box_table(dataset.sources), *columns]
+        columns[:0] = box_table(dataset.sources)
+        if dataset.has_observations:
+            columns.insert(
+                0, pl.Series("observation", [own.observation for own in dataset.samples])
+            )
     return pl.DataFrame({column.name: column for column in columns})
 
 
@@ -100,6 +102,6 @@ def _problems(dataset: Dataset, predicted: PredictedBatch) -> pl.Series:
         batch.rows, records.of_photo, batch.photos.problems, strict=True
     ):
         if problem:
-            image = f"{dataset.index['image'][int(row)]}: " if dataset.has_observations else ""
+            image = f"{dataset.images[row]}: " if dataset.has_observations else ""
             found[record].append(image + problem)
     return text_column(["; ".join(problems) for problems in found])

@@ -66,13 +66,13 @@ class Evaluation:
 
 
 def evaluate_dataset(
-    predictor: Predictor, dataset: Dataset, dates: str | None, grouping: Grouping | None = None
+    predictor: Predictor, dataset: Dataset, grouping: Grouping | None = None
 ) -> Evaluation:
     """Predict what was not trained on. The `grouping` is worked out, unless it is known already."""
     truths = _truths(predictor, dataset)
     several = len(np.unique(dataset.observations)) < len(dataset)
     cases, scored, photos, order, trained_on = [], [], [], [], 0
-    for batch in predictor.score(dataset, dates, exif=True):
+    for batch in predictor.score(dataset, exif=True):
         # The other photos of a specimen that was trained on would flatter just as much.
         seen = batch.members @ predictor.model.was_trained_on(batch.photos.digests) > 0
         trained_on += int(seen[batch.owners].sum())
@@ -91,7 +91,7 @@ def evaluate_dataset(
             else f"No photo could be read. {dataset.where(0)}: {every.problems[0]}."
         )
     if grouping is None:
-        captures = captures_of(dataset, every.captures, dates)
+        captures = captures_of(dataset, every.captures)
         grouping = group_photos(dataset, captures, Looks(every.vectors, every.sketches))
     found = concatenate(cases)
     found = replace(found, group=grouping.groups[found.row], specimen=grouping.specimens[found.row])
@@ -106,7 +106,7 @@ def summarise(predictor: Predictor, evaluation: Evaluation, by: str | None = Non
     """What `evaluate --json` prints. `by` names a column to break the figures down by."""
     figures, dataset = evaluation.figures(), evaluation.dataset
     skipped, seen = sum(map(bool, evaluation.problems)), evaluation.trained_on
-    warnings = predictor.caveats(dataset)
+    warnings = [*dataset.omissions, *predictor.caveats(dataset)]
     if seen:
         warnings.append(f"Left out {seen:,} photos of specimens that the model was trained on.")
     if skipped:

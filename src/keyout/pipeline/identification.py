@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from keyout.calibration.pooling import batch_rows
 from keyout.encoders.cache import cache_key
 from keyout.files import StrPath
 from keyout.inputs.dataset import Dataset
-from keyout.inputs.readers.unread import passed_over
+from keyout.model.bundle import ModelBundle
 from keyout.model.file import model_hash
 from keyout.pipeline.answers import answer_table, carried_columns, one_row_a_box
 from keyout.pipeline.predictor import Predictor, ScoredBatch
@@ -37,6 +38,7 @@ class Identifications:
         log: Where the pieces lie, if not in memory.
     """
 
+    model: ModelBundle
     dataset: Dataset
     records: list[pl.LazyFrame]
     record_of: Ints
@@ -58,11 +60,15 @@ class Identifications:
         """All of those, in memory."""
         return pl.concat(self.pieces).collect()
 
+    def by_photo(self) -> Iterator[dict[str, Any]]:
+        """For each row of the dataset, the heart of the answer that it is listed under."""
+        brief = pl.concat(self.records).select("answer", "rank", "confidence", "problem").collect()
+        return brief[self.record_of].iter_rows(named=True)
+
 
 def identify_dataset(
     predictor: Predictor,
     dataset: Dataset,
-    dates: str | None,
     keep: Iterable[str] = (),
     beside: StrPath | None = None,
 ) -> Identifications:
@@ -71,8 +77,8 @@ def identify_dataset(
     page_rows = list(_page_rows(dataset))
     log = None
     if beside and len(page_rows) > 1:
-        log = ResumeLog(beside, _run_key(predictor, dates), dataset)
-    pages = list(_pages(predictor, dataset, dates, page_rows, log))
+        log = ResumeLog(beside, _run_key(predictor), dataset)
+    pages = list(_pages(predictor, dataset, page_rows, log))
 
     photos = concatenate([page.photos for page in pages])
     photos = rows_of(photos, np.argsort(photos.row))
@@ -86,7 +92,7 @@ def identify_dataset(
             _with_columns(own, carried[rows]) for own, rows in zip(records, pieces, strict=True)
         ]
     warnings = [
-        *passed_over(dataset),
+        *dataset.omissions,
         *predictor.caveats(dataset),
         *_warnings(predictor, photos, firsts),
     ]
@@ -94,7 +100,9 @@ def identify_dataset(
         say(warning)
     main = [photos.record[rows] == 0 for rows in pieces]
     unreadable = int(photos.unreadable.sum())
-    return Identifications(dataset, records, record_of, main, unreadable, warnings, log)
+    return Identifications(
+        predictor.model, dataset, records, record_of, main, unreadable, warnings, log
+    )
 
 
 def _page_rows(dataset: Dataset) -> Iterator[Ints]:
@@ -103,17 +111,16 @@ def _page_rows(dataset: Dataset) -> Iterator[Ints]:
         yield np.concatenate(page)
 
 
-def _run_key(predictor: Predictor, dates: str | None) -> str:
+def _run_key(predictor: Predictor) -> str:
     listed = predictor.options.checklist
     checklist = listed.read_bytes() if listed and listed.is_file() else b""
     options = predictor.options, predictor.device.device
-    return cache_key(model_hash(predictor.model), dates, options, checklist)
+    return cache_key(model_hash(predictor.model), options, checklist)
 
 
 def _pages(
     predictor: Predictor,
     dataset: Dataset,
-    dates: str | None,
     page_rows: list[Ints],
     log: ResumeLog | None,
 ) -> Iterator[Page]:
@@ -123,7 +130,7 @@ def _pages(
     if done := sum(len(page.photos.row) for page in logged if page):
         say(f"Carrying on: {done:,} photos are answered already.")
     skipped = {n for n in range(len(logged) * _PAGE) if logged[n // _PAGE]}
-    batches = predictor.score(dataset, dates, skipped=skipped)
+    batches = predictor.score(dataset, skipped=skipped)
     for name, page in zip(names, logged, strict=True):
         if page is None:
             page = Page.joined([_answer(predictor, dataset, own) for own in islice(batches, _PAGE)])
@@ -137,8 +144,10 @@ def _answer(predictor: Predictor, dataset: Dataset, batch: ScoredBatch) -> Page:
     records, table = predicted.records, answer_table(predictor, dataset, predicted)
     signs = np.full((2, len(table)), np.nan, np.float32)
     for task in predictor.classifications[:1]:
-        prediction, answered = task.prediction(predicted.outputs), records.members.any(axis=1)
-        answered &= (dataset.index["detected"][batch.firsts[records.observation]] == "").to_numpy()
+        prediction, answered = task.prediction(predicted.outputs), records.members.sum(axis=1) > 0
+        answered &= [
+            not dataset.samples[row].region.detected for row in batch.firsts[records.observation]
+        ]
         signs[:, answered] = prediction.similarity[answered], prediction.known[answered]
     facts = PhotoFacts(
         batch.rows,

@@ -1,4 +1,4 @@
-"""A model at work. Identifying, evaluating, serving, explaining and exporting all go through here."""
+"""A model at work. Identify, evaluate, serve, explain and export all go through here."""
 
 import weakref
 from collections.abc import Container, Iterable, Iterator
@@ -86,7 +86,7 @@ class Predictor:
         return self.tasks[0] if isinstance(self.tasks[0], Taxon) else None
 
     def caveats(self, dataset: Dataset | None = None) -> list[str]:
-        """Where the answers for a `dataset` will be fewer, or less promised, than the user may think."""
+        """Where the answers will be fewer, or less promised, than the user may think."""
         caveats = list(dict.fromkeys(line for task in self.tasks for line in task.caveats()))
         if self.options.unseen and self.taxon and not self.taxon.novelty:
             caveats.append(
@@ -117,7 +117,6 @@ class Predictor:
     def score(
         self,
         dataset: Dataset,
-        dates: str | None = None,
         *,
         exif: bool = False,
         skipped: Container[int] = (),
@@ -129,7 +128,7 @@ class Predictor:
         already, they must come in the order of their observations.
         """
         model, observations = self.model, dataset.observations
-        given = read_context(dataset, model.context, dates)
+        given = read_context(dataset, model.context)
         checklist = self.checklist(dataset)
         if embedded is None:
             wanted = [rows for n, rows in enumerate(batch_rows(observations)) if n not in skipped]

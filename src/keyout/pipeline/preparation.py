@@ -127,18 +127,22 @@ class TrainingInput:
 def prepare(dataset: Dataset, settings: TrainSettings, *, splits: bool = True) -> TrainingInput:
     """Understand the labels, then embed the photos. `splits` honours those that the input marks."""
     input_options, training = settings.input_options, settings.training
-    marks = dataset.index["split"]
-    for row in (~marks.is_in(["", TRAIN, VALIDATION, TEST, PICKED]) & splits).arg_true()[:1]:
+    for row in np.flatnonzero(~dataset.in_split("", TRAIN, VALIDATION, TEST, PICKED) & splits)[:1]:
         raise KeyoutError(
-            f"{dataset.where(row)}: the split {marks[row]!r} is not train, val or test. "
-            "Mend it, or empty it."
+            f"{dataset.where(row)}: the split {dataset.samples[row].split!r} is not train, val or "
+            "test. Mend it, or empty it."
         )
     labels = read_labels(dataset, input_options, training)
     columns = context_columns(dataset, training.context)
     if columns and not labels.targets:
         raise KeyoutError("Context helps with names and categories only. Leave out --context.")
-    given = read_context(dataset, columns, input_options.dates)
-    notes = [*dataset.notes, *labels.describe(), *map(ContextColumn.describe, columns)]
+    given = read_context(dataset, columns)
+    notes = [
+        *dataset.notes,
+        *dataset.omissions,
+        *labels.describe(),
+        *map(ContextColumn.describe, columns),
+    ]
     for note in notes + labels.notes[:_NOTES_SHOWN]:
         say(note)
     if len(labels.notes) > _NOTES_SHOWN:
@@ -156,7 +160,7 @@ def prepare(dataset: Dataset, settings: TrainSettings, *, splits: bool = True) -
         say(f"Skipped {len(skipped):,} photos that could not be read, {first}.")
         rows: Ints = np.flatnonzero(photos.readable)
         dataset, photos, given = dataset.select(rows), photos.select(rows), given[rows]
-    photos = replace(photos, captures=captures_of(dataset, photos.captures, input_options.dates))
+    photos = replace(photos, captures=captures_of(dataset, photos.captures))
     test = None
     divided = splits and _is_split(dataset)
     warnings: list[str] = []
@@ -202,13 +206,12 @@ def _group(dataset: Dataset, photos: Embeddings, settings: TrainSettings) -> Gro
 
 def _is_split(dataset: Dataset) -> bool:
     """A table that is all test rows was given in order to be trained on."""
-    return 0 < dataset.index["split"].is_in([VALIDATION, TEST]).sum() < len(dataset)
+    return 0 < dataset.in_split(VALIDATION, TEST).sum() < len(dataset)
 
 
 def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]]:
     """The rows for training and validation; those for testing; and the split's faults."""
-    order = {VALIDATION: 1, TEST: 2}
-    stage = dataset.index["split"].replace_strict(order, default=0).to_numpy()
+    stage = dataset.in_split(VALIDATION) + 2 * dataset.in_split(TEST)
 
     def earlier(numbers: Ints) -> Ints:
         return (
@@ -219,7 +222,7 @@ def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]
     warnings = []
     if leaks.any():
         # The model keeps its warnings, so the path is only said.
-        say(f"{dataset.index['image'][int(leaks.argmax())]} shows a specimen of an earlier split.")
+        say(f"{dataset.images[int(leaks.argmax())]} shows a specimen of an earlier split.")
         warnings.append(
             f"Left out {leaks.sum():,} validation or test photos that show a specimen of an "
             "earlier split."
@@ -234,8 +237,8 @@ def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]
 
 def _cast(training_set: TrainingSet, dataset: Dataset, divided: bool) -> TrainingSet:
     """Validation photos are tested and never fitted on. For picked ones it is the other way."""
-    fair = (dataset.index["split"] != PICKED).to_numpy()
-    validation = (dataset.index["split"] == VALIDATION).to_numpy() & divided
+    fair = ~dataset.in_split(PICKED)
+    validation = dataset.in_split(VALIDATION) & divided
     if not validation.any():
         return replace(training_set, eligible=Eligibility(tested=fair, withheld=fair))
     description = f"The figures are for the {validation.sum():,} validation photos."

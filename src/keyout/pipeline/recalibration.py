@@ -19,18 +19,18 @@ from keyout.tasks.classification.task import Classification
 _FOLDS = 10
 
 
-def recalibrate(predictor: Predictor, dataset: Dataset, dates: str | None) -> ModelBundle:
+def recalibrate(predictor: Predictor, dataset: Dataset) -> ModelBundle:
     """The same model, with new thresholds for every task that the photos have labels for.
 
     Its estimate is out of sample: each photo is answered under thresholds that the others set.
     """
-    evaluation = evaluate_dataset(predictor, dataset, dates)
+    evaluation = evaluate_dataset(predictor, dataset)
     calibrated = _calibrated(predictor, evaluation)
     if Use.LONE_PHOTOS in evaluation.cases.use:
         # The thresholds have a say in which frames an observation is answered from.
         options = replace(predictor.options, max_error=None, threshold=None)
         again = Predictor(calibrated.model, options, predictor.device)
-        evaluation = evaluate_dataset(again, dataset, dates, evaluation.grouping)
+        evaluation = evaluate_dataset(again, dataset, evaluation.grouping)
         calibrated = _calibrated(predictor, evaluation)
 
     results = []
@@ -100,7 +100,7 @@ def _with_sample(task: Classification, local: OutOfFold) -> Classification:
 
 
 def _unseen_cases(task: Classification, local: OutOfFold) -> list[OutOfFold]:
-    """Local photos seldom hold enough unseen species, so those withheld in training go on standing in.
+    """Local photos seldom hold enough unseen species, so those withheld in training stand in.
 
     They are many, and must not drown the local ones: the promise holds for those alone too.
     """

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -63,8 +63,9 @@ class ResumeLog:
         """The name of the page for these rows."""
         part = self._dataset.take(rows)
         stamps = [stamp(source) or np.random.default_rng().bytes(8) for source in part.sources]
-        tables = (table.write_csv() for table in (part.index, part.cells) if table.width)
-        return cache_key(self._run, rows.tobytes(), stamps, *tables)
+        samples = [replace(sample, file="") for sample in part.samples]
+        cells = part.cells.write_csv() if part.cells.width else ""
+        return cache_key(self._run, rows.tobytes(), stamps, samples, cells, part.dates)
 
     def get(self, name: str) -> Page | None:
         """A page, if it is there and whole. Photos that could not be read get another try."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from keyout.encoders.store import get_encoder
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
 from keyout.inputs.labels.prompts import read_prompts
 from keyout.inputs.splits.groups import Grouping
 from keyout.pipeline.preparation import TrainingInput, TrainSettings
@@ -23,7 +23,7 @@ def prepare_without_photos(settings: TrainSettings) -> TrainingInput:
     training_set = TrainingSet(
         vectors, none, grouping, (), context, settings.training, settings.method
     )
-    dataset = Dataset([], make_index([], str(path)))
+    dataset = Dataset([])
     return TrainingInput(
         dataset, labels, [], encoders, training_set, labels.describe(), [], [], []
     ).described(settings)

@@ -38,5 +38,5 @@ def write_audit_report(
         kinds=kinds,
         shown=_SHOWN,
         picture=lambda row: "" if row == NO_PHOTO else thumbnail(dataset.sources[row]),
-        image=dataset.index["image"].__getitem__,
+        image=dataset.images.__getitem__,
     )

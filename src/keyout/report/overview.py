@@ -17,7 +17,7 @@ def write_overview(found: Overview, page: Output) -> None:
     script = (files("keyout.report") / "templates" / "scatter.js").read_text("utf-8")
     photos = zip(
         found.dataset.sources,
-        found.dataset.index["image"],
+        found.dataset.images,
         found.labels,
         found.guesses,
         strict=True,

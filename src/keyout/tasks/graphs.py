@@ -29,7 +29,7 @@ class _Recording:
 
 
 class HeadGraph(_Recording):
-    """From each photo's `embedding` [photos, width] and `context` [photos, columns, 2] to scores."""
+    """From photos' `embedding` [photos, width] and `context` [photos, columns, 2] to scores."""
 
     def __init__(self, width: int, columns: int) -> None:
         super().__init__()

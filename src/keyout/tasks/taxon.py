@@ -85,7 +85,7 @@ class Taxon(Classification):
         return tidy(ranks, list(rows), self.taxonomy.tips).lineages
 
     def _depth_of(self, labels: pl.Series) -> int | None:
-        """The rank that a column of labels is at. Its names decide, and its heading settles a tie."""
+        """The rank that a column of labels is at. Its names decide, and then its heading."""
         names = {key(read_name(label).text) for label in labels.unique()} - {""}
         merits = [
             (

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from keyout.arrays import Floats, rows_of, unit
 from keyout.errors import KeyoutError
@@ -60,14 +61,14 @@ def make_queue(predictor: Predictor, inputs: Inputs, input_options: InputOptions
     taxonomy, suspects = taxon.taxonomy, dataset.sheet.has("kind", "proposed")
     items: list[Item] = []
     vectors: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
-    for batch in predictor.score(dataset, input_options.dates):
+    for batch in predictor.score(dataset):
         predicted = predictor.predict(batch)
         prediction = rows_of(taxon.prediction(predicted.outputs), predicted.records.main)
         pooled = unit(batch.readable @ batch.photos.vectors)
         learnt = batch.readable @ predictor.model.was_trained_on(batch.photos.digests)
         for n, answer in enumerate(answer_rows(predictor, dataset, predicted)):
             rows = batch.rows[batch.readable[n] > 0].tolist()
-            if not rows or dataset.index["detected"][rows[0]]:
+            if not rows or dataset.samples[rows[0]].region.detected:
                 continue
             depth, sureness = int(prediction.depth[n]), float(prediction.confidence[n, -1])
             named = depth == len(taxonomy.ranks) - 1
@@ -115,7 +116,7 @@ def _read(inputs: list[Any], input_options: InputOptions) -> Dataset:
     dataset = read(inputs, input_options)
     if not sheet.has("kind", "proposed"):
         return dataset
-    image = dataset.index["image"]
+    image = pl.Series(dataset.images)
     return dataset.take(
         ((image != "") & (image.is_first_distinct() | dataset.cropped)).arg_true().to_numpy()
     )

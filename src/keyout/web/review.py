@@ -104,7 +104,7 @@ class Review:
             "photos": item.rows[:_PHOTOS_SHOWN],
             "answer": item.answer,
             "remark": item.remark,
-            "name": self.dataset.index["image"][item.rows[0]],
+            "name": self.dataset.images[item.rows[0]],
         }
 
     def _guesses(self, items: list[Item], spot_check: bool) -> list[str]:
@@ -132,7 +132,7 @@ class Review:
         record = {"image": image} | decision | dict(zip(BOX_COLUMNS, box, strict=False))
         if len(item.rows) > 1:
             record["observation"] = self._key(item.rows[0])[0]
-        if occasion := self.dataset.index["occasion"][row]:
+        if occasion := self.dataset.samples[row].occasion:
             record["occasion"] = occasion
         now = datetime.now(UTC).isoformat(timespec="seconds")
         return record | {"model_said": item.answer, "reviewed_at": now}
@@ -158,5 +158,5 @@ class Review:
 
     def _key(self, row: int) -> Key:
         source = self.dataset.sources[row]
-        path = path_from(self._decisions.path.parent, source) or self.dataset.index["image"][row]
+        path = path_from(self._decisions.path.parent, source) or self.dataset.images[row]
         return path, *map(str, getattr(source, "box", ()))

@@ -14,7 +14,8 @@ from keyout.arrays import Floats
 from keyout.encoders.embed import PhotoEmbedding, embed_one
 from keyout.explaining.photo import Explainer
 from keyout.inputs.context import needs_exif
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
+from keyout.inputs.sample import Sample
 from keyout.options import ExplainOptions
 from keyout.pipeline.answers import answer_rows
 from keyout.pipeline.predictor import Predictor
@@ -60,7 +61,7 @@ class Service:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = _BatchingPredictor(predictor)
         self._pool = ThreadPoolExecutor(cores())
-        self._explainer = Explainer(self.predictor, ExplainOptions(), None)
+        self._explainer = Explainer(self.predictor, ExplainOptions())
         self.explaining = threading.Semaphore(2)
 
     def identify(
@@ -87,7 +88,8 @@ class Service:
     def explain(self, upload: Upload, context: Mapping[str, str]) -> list[dict[str, str]]:
         """The heat maps of one photo, as images."""
         content = upload.read()
-        one = replace(_dataset([upload], context), sources=[content])
+        one = _dataset([upload], context)
+        one = one.with_samples([replace(one.samples[0], file=content)])
         embedded = embed_one(self.predictor.model.encoders, content, exif=True)
         found = self._explainer(one, embedded, words=False)
         return [
@@ -104,7 +106,6 @@ class Service:
 
 
 def _dataset(uploads: Sequence[Upload], context: Mapping[str, str]) -> Dataset:
-    observations = pl.Series([upload.observation for upload in uploads])
-    index = make_index([upload.name for upload in uploads], "the request", None, observations)
+    samples = [Sample(b"", own.name, "the request", observation=own.observation) for own in uploads]
     cells = pl.DataFrame({name: [value] * len(uploads) for name, value in context.items()})
-    return Dataset([b""] * len(uploads), index, cells=cells)
+    return Dataset(samples, cells=cells)

@@ -11,6 +11,7 @@ import polars as pl
 from keyout.errors import KeyoutError, listing
 from keyout.inputs.boxes import BOX_COLUMNS
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.sample import Sample
 from keyout.inputs.splits.assignment import PICKED
 from keyout.inputs.tables.sheet_files import read_sheet
 from keyout.inputs.tables.sheets import heading
@@ -25,7 +26,7 @@ REMOVE = "remove"
 
 def later_labels_win(dataset: Dataset) -> Dataset:
     """Where several inputs list one photo, keep its first row, with the last label that it got."""
-    parts = dataset.index["part"].to_list()
+    parts = [sample.part for sample in dataset.samples]
     if parts[0] == parts[-1]:
         return dataset
     firsts: dict[object, int] = {}
@@ -43,7 +44,7 @@ def later_labels_win(dataset: Dataset) -> Dataset:
     }
     changed = {row: new for row, new in latest.items() if _differs(lineages[row], new)}
     examples = (
-        f"{dataset.index['image'][row]} ({deepest(lineages[row]) or 'no label'} to {deepest(new)})"
+        f"{dataset.images[row]} ({deepest(lineages[row]) or 'no label'} to {deepest(new)})"
         for row, new in changed.items()
     )
     note = f"{len(repeats):,} photos are listed again in a later input"
@@ -60,7 +61,7 @@ def later_labels_win(dataset: Dataset) -> Dataset:
             if given
             else cells
         )
-    dataset = replace(dataset, cells=cells, index=_completed(dataset, repeats))
+    dataset = replace(dataset, cells=cells, samples=_completed(dataset, repeats))
     dataset = _relabelled(dataset, changed, set(latest))
     kept = dataset.take(np.setdiff1d(np.arange(len(dataset)), list(repeats)))
     return replace(kept, notes=(*dataset.notes, note))
@@ -125,9 +126,7 @@ class _RowLookup:
     def __init__(self, dataset: Dataset, table: Path) -> None:
         self._dataset, self._table = dataset, table
         self._rows: dict[object, list[int]] = defaultdict(list)
-        for row, (name, source) in enumerate(
-            zip(dataset.index["image"], dataset.sources, strict=True)
-        ):
+        for row, (name, source) in enumerate(zip(dataset.images, dataset.sources, strict=True)):
             self._rows[name].append(row)
             self._rows[identity(whole(source))].append(row)
 
@@ -151,17 +150,22 @@ class _RowLookup:
         ]
 
 
-def _completed(dataset: Dataset, repeats: Mapping[int, int]) -> pl.DataFrame:
-    """The index, with what only a photo's later rows say of its split, observation and occasion."""
-    index, lineages = dataset.index.to_dict(as_series=False), dataset.lineages
+def _completed(dataset: Dataset, repeats: Mapping[int, int]) -> list[Sample]:
+    """With what only a photo's later rows say of its split, observation and occasion."""
+    samples, lineages = list(dataset.samples), dataset.lineages
     for row, first in repeats.items():
-        if index["observation"][row] and not index["observation"][first]:
-            index["part"][first] = index["part"][row]
-        for name in ("observation", "occasion", "split"):
-            # Mending a label does not make a fairly drawn photo a picked one.
-            mended = name == "split" and index[name][row] == PICKED and any(lineages[first])
-            index[name][first] = index[name][first] or ("" if mended else index[name][row])
-    return pl.DataFrame(index, dataset.index.schema)
+        old, new = samples[first], samples[row]
+        observed = new if new.observation and not old.observation else old
+        # Mending a label does not make a fairly drawn photo a picked one.
+        mended = new.split == PICKED and any(lineages[first])
+        samples[first] = replace(
+            old,
+            part=observed.part,
+            observation=observed.observation,
+            occasion=old.occasion or new.occasion,
+            split=old.split or ("" if mended else new.split),
+        )
+    return samples
 
 
 def _relabelled(dataset: Dataset, changes: Mapping[int, Lineage], stated: set[int]) -> Dataset:
@@ -174,11 +178,14 @@ def _relabelled(dataset: Dataset, changes: Mapping[int, Lineage], stated: set[in
         own = new.get((observations[row], old), old)
         spreads = row not in stated and not any(map(is_outside, (*own, *old)))
         lineages[row] = changes.get(row, own if spreads else old)
-    touched = pl.Series(np.isin(observations, [observation for observation, _ in new]))
+    touched = {observation for observation, _ in new}
     return replace(
         dataset,
         labels=pl.DataFrame(lineages, dataset.labels.schema, orient="row"),
-        index=dataset.index.with_columns(mixed=pl.col("mixed") | touched),
+        samples=[
+            replace(sample, mixed=True) if observation in touched else sample
+            for sample, observation in zip(dataset.samples, observations, strict=True)
+        ],
     )
 
 

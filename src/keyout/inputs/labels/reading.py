@@ -1,5 +1,6 @@
 """Read photos for the sake of their labels: each once, with every correction made."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from keyout.errors import KeyoutError
+from keyout.inputs.boxes import NO_BOX
 from keyout.inputs.dataset import Dataset, join
 from keyout.inputs.labels.corrections import corrected, later_labels_win
 from keyout.inputs.labels.reference_taxonomy import with_taxonomy
@@ -14,7 +16,7 @@ from keyout.inputs.readers import Inputs, flatten, read
 from keyout.inputs.splits.assignment import REMOVED, VALIDATION
 from keyout.inputs.taxa.lineages import with_ranks
 from keyout.inputs.taxa.names import LINNAEAN_RANKS, is_ditto, is_outside
-from keyout.media.sources import Absent, identity
+from keyout.media.sources import identity
 from keyout.options import InputOptions
 
 # iNaturalist's ranks above genus for which a model has no place.
@@ -36,9 +38,8 @@ def read_labelled(
     dataset = later_labels_win(_without_removed(_read(inputs, input_options, present)))
     if flatten(validation):
         held = _read(validation, input_options, present)
-        dataset = join(
-            [dataset, replace(held, index=held.index.with_columns(split=pl.lit(VALIDATION)))]
-        )
+        held = held.with_samples(replace(sample, split=VALIDATION) for sample in held.samples)
+        dataset = join([dataset, held])
     if corrections:
         dataset = corrected(dataset, corrections)
     _refuse_dittos(dataset)
@@ -88,8 +89,8 @@ def _refuse_dittos(dataset: Dataset) -> None:
 
 def _without_removed(dataset: Dataset) -> Dataset:
     """Leave out the photos that a review removed, whichever input lists them."""
-    rows = (dataset.index["split"] == REMOVED).arg_true()
-    if rows.is_empty():
+    rows = np.flatnonzero(dataset.in_split(REMOVED))
+    if not len(rows):
         return dataset
     removed = {identity(dataset.sources[row]) for row in rows}
     kept = np.flatnonzero([identity(source) not in removed for source in dataset.sources])
@@ -102,14 +103,13 @@ def _without_removed(dataset: Dataset) -> Dataset:
 
 def _boxed(dataset: Dataset) -> Dataset:
     """Leave out the frames with nothing to crop, and what the detector took for no animal."""
-    bare = np.array([source == Absent("no box") for source in dataset.sources])
-    bare |= (dataset.index["detected"] != "").to_numpy()
+    bare = np.array([own.file == NO_BOX or bool(own.region.detected) for own in dataset.samples])
     if bare.all():
         raise KeyoutError(
             "No photo has a box round an animal. Leave out --crop, or give --no-crop."
         )
     animal = np.array([any(own) and not any(map(is_outside, own)) for own in dataset.lineages])
-    images = dataset.index["image"]
+    images = pl.Series(dataset.images)
     missed = len(set(images.filter(animal & bare)) - set(images.filter(~bare)))
     note = (
         f"Cropped to {np.sum(~bare):,} boxes. {missed:,} of {images.filter(animal).n_unique():,} "
@@ -120,24 +120,25 @@ def _boxed(dataset: Dataset) -> Dataset:
 
 def unmixed(dataset: Dataset) -> Dataset:
     """An event may hold a duck and then a heron. Each becomes an observation of its own."""
-    index = dataset.index
-    if not index["mixed"].any() or not dataset.ranks:
+    if not dataset.ranks or not any(sample.mixed for sample in dataset.samples):
         return dataset
+    if dataset.cropped:  # the boxes of one photo are an event too
+        boxes = Counter((own.part, own.image) for own in dataset.samples)
+        dataset = dataset.with_samples(
+            replace(own, observation=own.observation or own.image)
+            if boxes[own.part, own.image] > 1
+            else own
+            for own in dataset.samples
+        )
     names = [
         "" if any(map(is_outside, own)) else "/".join(own).strip("/") for own in dataset.lineages
     ]
-    name, event = pl.col("name"), pl.col("observation")
-    index = index.with_columns(name=pl.Series(names, dtype=pl.String))
-    if dataset.cropped:
-        several = pl.len().over("part", "image") > 1
-        index = index.with_columns(
-            pl.when((event == "") & several).then("image").otherwise(event).alias("observation")
-        )
-    mixed = (event != "") & (
-        pl.col("mixed").any() & (name.n_unique() > 1 + (name == "").any())
-    ).over("part", event)
-    index = index.with_columns(
-        observation=pl.when(mixed).then(event + " " + name).otherwise(event),
-        together=pl.when(mixed).then(pl.format("{} {}", "part", event)).otherwise(pl.lit("")),
+    rows = list(zip(dataset.samples, dataset.observations.tolist(), names, strict=True))
+    species = Counter(event for event, name in {(event, name) for _, event, name in rows} if name)
+    divided = {event for sample, event, _ in rows if sample.mixed and species[event] > 1}
+    return dataset.with_samples(
+        replace(own, observation=f"{own.observation} {name}", event=f"{own.part} {own.observation}")
+        if event in divided
+        else own
+        for own, event, name in rows
     )
-    return replace(dataset, index=index.drop("name"))

@@ -119,7 +119,7 @@ class Labels:
             for row in np.flatnonzero(clash.any(axis=1)).tolist():
                 depth = np.flatnonzero(clash[row])[-1]
                 one, other = (
-                    f"{dataset.index['image'][r]} ({target.taxonomy.names[depth][taxa[r, depth]]})"
+                    f"{dataset.images[r]} ({target.taxonomy.names[depth][taxa[r, depth]]})"
                     for r in (int(originals[row]), row)
                 )
                 lines.append(f"{one} and {other} look like one photo, but their labels differ.")
@@ -191,7 +191,7 @@ def spread_labels(
                 raise KeyoutError(
                     f"{dataset.where(row)}, column {rank!r}: {other} contradicts {one} in "
                     f"{dataset.where(first)}, of the same observation "
-                    f"{dataset.index['observation'][row]!r}. Mend one, or give each its own."
+                    f"{dataset.samples[row].observation!r}. Mend one, or give each its own."
                 )
     shown = [lineages[fullest[observation]] for observation in observations]
     return [(lineages if empty[row] else shown)[row] for row in range(len(shown))], shown

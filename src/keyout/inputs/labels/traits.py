@@ -113,7 +113,7 @@ def read_flags(dataset: Dataset, column: str) -> Floats:
     for row in np.flatnonzero(own < shared)[:1].tolist():
         raise KeyoutError(
             f"{where(row)}: {texts[row]} contradicts another photo of the observation "
-            f"{dataset.index['observation'][row]!r}. Mend one, or give each its own."
+            f"{dataset.samples[row].observation!r}. Mend one, or give each its own."
         )
     return shared
 

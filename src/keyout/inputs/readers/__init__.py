@@ -1,12 +1,13 @@
 """Read any input into a `Dataset`.
 
-A reader is a function from one input and a `InputOptions` to a `Dataset`; `_read_one` picks it. What can
-be asked of every input, such as boxes, filters and events, is done here afterwards.
+A reader is a function from one input and its options to a `Dataset`; `_read_one` picks it. What
+can be asked of every input, such as boxes, filters and events, is done here afterwards.
 """
 
 import glob
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -71,14 +72,14 @@ def read(
     for part in datasets:
         if part.missing and present:
             raise KeyoutError(part.missing)
-    dataset = join(datasets)
+    dataset = replace(join(datasets), dates=input_options.dates)
     if input_options.where:
-        dataset = filtered(dataset, input_options.where, input_options.dates)
+        dataset = filtered(dataset, input_options.where)
     crop = bool(found) if input_options.crop is None else bool(input_options.crop)
     if found or not crop:
         dataset = one_row_a_photo(dataset)
     if input_options.events is not None:
-        dataset = with_events(dataset, input_options.events, input_options.dates)
+        dataset = with_events(dataset, input_options.events)
     if found and crop:
         dataset = detections.with_detections(dataset, found)
     return cropped(dataset) if crop else dataset

@@ -15,6 +15,7 @@ from keyout.inputs.readers.megadetector import CONFIDENCE
 from keyout.inputs.readers.paths import folded, is_there
 from keyout.inputs.readers.roles import ColumnRoles
 from keyout.inputs.readers.tables import from_sheet, locator_for
+from keyout.inputs.sample import Region
 from keyout.inputs.tables.sheets import Sheet, counted
 from keyout.media.sources import Absent, identity, path_of
 from keyout.options import InputOptions
@@ -45,7 +46,8 @@ def with_detections(dataset: Dataset, files: Sequence[Sheet]) -> Dataset:
     # A plain table's own boxes, such as a review's, have labels of their own and stay as they are.
     boxed = np.zeros(len(dataset), bool)
     if BOX_COLUMNS[0] in dataset.cells.columns:
-        boxed = ((dataset.cells[BOX_COLUMNS[0]] != "") & ~dataset.index["annotation"]).to_numpy()
+        plain = [not sample.annotation for sample in dataset.samples]
+        boxed = (dataset.cells[BOX_COLUMNS[0]] != "").to_numpy() & plain
     if not any(rows for rows, own in zip(found, boxed, strict=True) if not own) and not boxed.all():
         raise KeyoutError(
             f"{files[0].name} has none of these photos: it names files such as "
@@ -60,17 +62,20 @@ def with_detections(dataset: Dataset, files: Sequence[Sheet]) -> Dataset:
     boxes = boxes.fill_null("")
     if keeps.any():
         boxes = boxes.with_columns(dataset.cells[n].zip_with(keeps, boxes[n]) for n in BOX_COLUMNS)
-    sources = [
-        Absent(failure) if failure and not own else source
-        for source, failure, own in zip(dataset.sources, failures, keeps, strict=True)
+    samples = [
+        replace(sample, file=Absent(failure))
+        if failure and not own
+        else replace(sample, region=Region(detected=detected))
+        for sample, failure, own, detected in zip(
+            dataset.samples, failures, keeps, boxes["detected"], strict=True
+        )
     ]
     columns = (*BOX_COLUMNS, IN_PIXELS, CONFIDENCE)
     return replace(
         dataset,
-        sources=sources,
+        samples=samples,
         cells=pl.DataFrame([*dataset.cells.drop(columns, strict=False), *boxes.select(columns)]),
-        index=dataset.index.with_columns(boxes["detected"]),
-        notes=(*dataset.notes, *notes),
+        omissions=(*dataset.omissions, *notes),
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from keyout.errors import KeyoutError, first_line, listing
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
 from keyout.inputs.readers import levels
 from keyout.inputs.readers.folder_names import without_camera_folders
 from keyout.inputs.readers.levels import (
@@ -23,6 +23,7 @@ from keyout.inputs.readers.levels import (
 from keyout.inputs.readers.packages import Package
 from keyout.inputs.readers.paths import is_clutter, printable
 from keyout.inputs.readers.unread import count_by_kind, note_unread
+from keyout.inputs.sample import Sample
 from keyout.inputs.splits.assignment import SPLIT_NAMES, read_splits
 from keyout.inputs.tables.sheets import Sheet
 from keyout.media.photos import SUFFIXES
@@ -104,30 +105,30 @@ def _from_tree(
     )
     observation = input_options.observation or _first(roles, OBSERVATIONS)
     occasion = input_options.group or _first(roles, OCCASIONS)
-    index = make_index(
-        [printable(str(file)) for file in sources],
-        root,
-        observations=_whole_path(cells, observation) if observation else None,
-        occasions=_occasions(cells, occasion, labelled) if occasion else None,
-    )
+    none = [""] * len(sources)
+    observations = _whole_path(cells, observation).to_list() if observation else none
+    occasions = _occasions(cells, occasion, labelled).to_list() if occasion else none
     if "split" in roles:
-        index = index.with_columns(split=read_splits(Sheet.of(root, cells.select("split"), 1))[1])
+        splits = read_splits(Sheet.of(root, cells.select("split"), 1))[1].to_list()
     elif splits:  # every split may have a `fish-1` of its own
-        own = pl.col("split") + "/" + pl.col("observation").replace("", None)
-        index = index.with_columns(split=pl.Series(splits))
-        index = index.with_columns(observation=own.fill_null(""))
+        observations = [
+            own and f"{split}/{own}" for split, own in zip(splits, observations, strict=True)
+        ]
+    samples = [
+        Sample(file, printable(str(file)), root, observation=specimen, occasion=place, split=split)
+        for file, specimen, place, split in zip(
+            sources, observations, occasions, splits or none, strict=True
+        )
+    ]
     unused = [role for role in roles if role not in (observation, occasion, "split")]
-    notes = [f"{root}: {len(photos):,} photos{_how_read(roles, tree)}."]
-    if others:
-        notes.append(note_unread(root, paths, others))
     return Dataset(
-        sources=list(sources),
-        index=index,
+        samples=samples,
         labels=cells.select(role for role in unused if job(role) == "rank"),
         cells=cells,
         spare=tuple(role for role in unused if job(role) in OCCASIONS),
         occasion=occasion or "",
-        notes=tuple(notes),
+        notes=(f"{root}: {len(photos):,} photos{_how_read(roles, tree)}.",),
+        omissions=(note_unread(root, paths, others),) if others else (),
     )
 
 

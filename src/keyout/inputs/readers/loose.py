@@ -8,9 +8,10 @@ import numpy as np
 from PIL import Image
 
 from keyout.errors import KeyoutError, listing
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
 from keyout.inputs.readers.paths import printable
 from keyout.inputs.readers.unread import RAW_SUFFIXES, count_by_kind
+from keyout.inputs.sample import Sample
 from keyout.media.photos import SUFFIXES, Photo
 from keyout.media.sources import File, UnreadablePhoto
 
@@ -22,7 +23,9 @@ def read_loose(items: Sequence[Any], first: int, labelled: bool) -> Dataset:
         printable(item) if isinstance(item, str) else str(position)
         for position, item in enumerate(items, start=first)
     ]
-    return Dataset([as_source(item) for item in items], make_index(names, "the photos"))
+    return Dataset(
+        [Sample(as_source(own), name, "the photos") for own, name in zip(items, names, strict=True)]
+    )
 
 
 def _refuse_other_files(items: Sequence[Any], labelled: bool) -> None:

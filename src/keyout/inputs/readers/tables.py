@@ -10,11 +10,12 @@ from PIL import Image
 
 from keyout.errors import KeyoutError, listing
 from keyout.inputs.boxes import IN_PIXELS
-from keyout.inputs.dataset import Dataset, make_index
+from keyout.inputs.dataset import Dataset
 from keyout.inputs.licences import with_records_apart
 from keyout.inputs.readers.loose import as_source
 from keyout.inputs.readers.paths import PhotoLocator, downloads_for, is_link
 from keyout.inputs.readers.roles import IMAGE, USUAL, ColumnRoles
+from keyout.inputs.sample import Sample
 from keyout.inputs.splits.assignment import REVIEWED_AS, read_splits
 from keyout.inputs.tables.sheet_files import read_parquet, read_sheet
 from keyout.inputs.tables.sheets import Sheet
@@ -98,31 +99,48 @@ def _dataset(
     if roles.ranks:
         found.insert(1, f"labels in {listing(map(repr, roles.ranks.values()), 20)}")
     used = [*jobs.values(), *roles.ranks.values(), split, IN_PIXELS]
-    index = make_index(
-        cells[roles.image],
-        sheet.name,
-        sheet.rows,
-        _identifiers(cells[roles.observation]) if roles.observation else None,
-        _identifiers(cells[roles.occasion]) if roles.occasion else None,
+    observations, occasions = (
+        _identifiers(cells, own) for own in (roles.observation, roles.occasion)
     )
+    rows = zip(
+        sources, cells[roles.image], sheet.rows, observations, occasions, splits, strict=True
+    )
+    samples = [
+        Sample(
+            file,
+            image,
+            sheet.name,
+            row,
+            observation=observation,
+            occasion=occasion,
+            split=split,
+            mixed=roles.annotations,
+            annotation=roles.annotations,
+        )
+        for file, image, row, observation, occasion, split in rows
+    ]
     return Dataset(
-        sources=sources,
-        index=index.with_columns(
-            split=splits, annotation=roles.annotations, mixed=roles.annotations
-        ),
+        samples=samples,
         labels=pl.DataFrame({rank: cells[column] for rank, column in roles.ranks.items()}),
         cells=cells,
         spare=tuple(column for column in cells.columns if column.strip() and column not in used),
         occasion=roles.occasion or "",
-        notes=(f"{sheet.name}: {len(sources):,} rows; {'; '.join(found)}.", *sheet.notes),
+        notes=(f"{sheet.name}: {len(sources):,} rows; {'; '.join(found)}.",),
+        omissions=sheet.notes,
         traits=roles.traits,
         missing=missing,
     )
 
 
-def _identifiers(cells: pl.Series) -> pl.Series:
+def _identifiers(cells: pl.DataFrame, column: str | None) -> list[str]:
     """Rows that all say `NA` have nothing in common."""
-    return cells.replace(dict.fromkeys(filter(is_missing, cells.unique()), ""))
+    if not column:
+        return [""] * len(cells)
+    return (
+        cells[column]
+        .replace(dict.fromkeys(filter(is_missing, cells[column].unique()), ""))
+        .to_list()
+    )
 
 
 def _unwrapped(value: Any) -> Any:

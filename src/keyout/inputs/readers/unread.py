@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from keyout.errors import listing
-from keyout.inputs.dataset import Dataset
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
@@ -15,7 +14,6 @@ RAW_SUFFIXES = frozenset(
     {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".gpr", ".iiq", ".nef", ".nrw", ".orf", ".pef"}
     | {".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"}
 )
-_PASSED_OVER = "Passed over in "
 
 
 def count_by_kind(files: Iterable[PurePath]) -> str:
@@ -38,7 +36,7 @@ def count_by_kind(files: Iterable[PurePath]) -> str:
 
 def note_unread(root: str, photos: Sequence[PurePath], others: Sequence[PurePath]) -> str:
     """What was passed over, and which folders that leaves with no photo. Paths start at `root`."""
-    note = f"{_PASSED_OVER}{root}: {count_by_kind(others)}."
+    note = f"Passed over in {root}: {count_by_kind(others)}."
     with_photos = {
         above for folder in {p.parent for p in photos} for above in (folder, *folder.parents)
     }
@@ -51,8 +49,3 @@ def note_unread(root: str, photos: Sequence[PurePath], others: Sequence[PurePath
     if any(f.suffix.lower() in RAW_SUFFIXES and f.with_suffix("") not in developed for f in others):
         note += " Export RAW files as JPEG to use them."
     return note
-
-
-def passed_over(dataset: Dataset) -> list[str]:
-    """Those of the dataset's notes that count files which were not read."""
-    return [note for note in dataset.notes if note.startswith(_PASSED_OVER)]

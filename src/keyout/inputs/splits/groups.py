@@ -127,9 +127,11 @@ class _Stated:
         outside = labels.is_in([name for name in labels.unique() if is_outside(name)]).to_numpy()
         typical = (labels != "").to_numpy() & ~outside
         taken = {heading(name) for name in (*ignored, *dataset.ranks, dataset.occasion)}
-        observations = _Source("observation", dataset.index["observation"])
+        observations = _Source(
+            "observation", pl.Series([own.observation for own in dataset.samples])
+        )
         individuals = _columns(dataset, _SPECIMEN, taken)
-        visits = _Source(dataset.occasion, dataset.index["occasion"])
+        visits = _Source(dataset.occasion, pl.Series([own.occasion for own in dataset.samples]))
         if all(_SITE.fullmatch(heading(name)) for name in dataset.occasion.split(", ")):
             sites, visits = [visits], visits.only(np.zeros(len(dataset), bool))
         else:
@@ -230,7 +232,7 @@ def group_photos(
 
 def same_specimen(dataset: Dataset, copies: Ints) -> Ints:
     """[n]: equal for the photos that show one specimen beyond doubt."""
-    return join(dataset.observations, copies, number(dataset.index["together"]))
+    return join(dataset.observations, copies, number(own.event for own in dataset.samples))
 
 
 def _columns(dataset: Dataset, usual: re.Pattern[str], taken: set[str]) -> list[_Source]:
@@ -288,7 +290,7 @@ def _seen_bursts(
     """The `timed` bursts [n], with those that likeness and file numbers show."""
     classes, blocks = stated.comparable, stated.blocks
     alike = find_likeness(looks, scale, classes, blocks, stated.typical)
-    numbered = numbered_bursts(dataset.index["image"], looks, classes, blocks)
+    numbered = numbered_bursts(pl.Series(dataset.images), looks, classes, blocks)
     in_bursts = alike.in_bursts | (sizes(numbered) > 1)
     return Likeness(join(timed, numbered, alike.bursts), alike.scenes, in_bursts)
 

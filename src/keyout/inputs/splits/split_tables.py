@@ -54,7 +54,9 @@ def divide(
     table, mappings = as_table(dataset, folder), {}
     table = table.drop(c for c in table.columns if heading(c) in ("split", "subset"))
     dropped = table.with_columns(
-        input=dataset.index["input"], row=dataset.index["row"], reason=pl.Series(reasons.tolist())
+        input=pl.Series([sample.input for sample in dataset.samples]),
+        row=dataset.sheet.rows,
+        reason=pl.Series(reasons.tolist()),
     )
     for name, (names, classes) in ranks.items():
         used = [taxon for taxon in np.unique(classes[kept]) if taxon != BLANK]

@@ -1,4 +1,4 @@
-"""Put the folds' scores through the decision, and fit its confidence and thresholds to the results."""
+"""Put the folds' scores through the decision, and fit its confidence and its thresholds."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

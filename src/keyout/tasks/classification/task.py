@@ -40,7 +40,7 @@ _SLACK = 0.02
 
 @dataclass(frozen=True)
 class TrueTaxa:
-    """Labels as a model's taxa [n, ranks]: each photo's own, and its observation's with their names."""
+    """Labels as a model's taxa [n, ranks]: each photo's, and its observation's with names."""
 
     photos: Ints
     observations: Ints

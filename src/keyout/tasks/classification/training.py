@@ -1,4 +1,4 @@
-"""Train a classification: cross-validate, calibrate on the held-out scores, and fit on everything."""
+"""Train a classification: cross-validate, calibrate on held-out scores, and fit on all."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
