@@ -10,7 +10,7 @@ from autograd import grad
 from keyout.arrays import Array, Floats, dot, log_sum_exp, namespace, weights
 from keyout.heads.contract import Examples, Head
 from keyout.imbalance.losses import Loss, as_logits
-from keyout.imbalance.samplers import SAMPLERS, Sample
+from keyout.imbalance.samplers import SAMPLERS, Draw
 from keyout.options import LossName, MethodOptions, SamplerName
 
 # Enough for a linear head to settle, in a second or two for a few thousand photos.
@@ -91,7 +91,7 @@ def _train(
     matrices = [rng.standard_normal(shape, np.float32) * bool(hidden) for shape in pairwise(widths)]
     biases = [np.zeros(width, np.float32) for width in widths[1:]]
 
-    def batch_loss(parameters: tuple[list[Array], list[Array]], batch: Sample) -> Array:
+    def batch_loss(parameters: tuple[list[Array], list[Array]], batch: Draw) -> Array:
         x = inputs[batch.rows]
         for depth, (matrix, bias) in enumerate(zip(*parameters, strict=True)):
             kept = rng.random(x.shape, np.float32) > _DROPOUT
@@ -111,12 +111,12 @@ def _train(
     return Network(centre, scale, tuple(layers))
 
 
-def _batches(labels: Floats, method: MethodOptions, rng: np.random.Generator) -> Iterator[Sample]:
+def _batches(labels: Floats, method: MethodOptions, rng: np.random.Generator) -> Iterator[Draw]:
     """Epoch after epoch, without end."""
     while True:
         epoch = SAMPLERS[method.sampler or "none"](labels, rng)
         for start in range(0, len(epoch.rows), _BATCH):
-            yield Sample(epoch.rows[start : start + _BATCH], epoch.labels[start : start + _BATCH])
+            yield Draw(epoch.rows[start : start + _BATCH], epoch.labels[start : start + _BATCH])
 
 
 def _cross_entropy(logits: Array, labels: Array) -> Array:
