@@ -27,10 +27,13 @@ def install(extras: str) -> None:
     print(f"Installing into {HOME}. {wait}", file=sys.stderr, flush=True)
     if not any(PYTHON.parent.glob("pip*")):
         venv.create(HOME, with_pip=True)
-    # Python compiles the few modules that are used as it meets them; pip would compile them all.
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile"]
     if subprocess.call([*pip, "--editable", f"{ROOT}{extras}"]):
         sys.exit("The install failed: see the messages above.")
+    # Quicker than pip's own compiling, which uses one core and takes in the libraries' tests.
+    subprocess.call(
+        [PYTHON, "-m", "compileall", "-qq", "-j0", "-x", r"site-packages.*\Wtests\W", HOME]
+    )
     receipt.write_bytes(wanted)
 
 

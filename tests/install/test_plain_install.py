@@ -38,7 +38,8 @@ class Environment:
             return process.communicate()
 
     def _variables(self):
-        own = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        """Python's own are left out: it must see only the wheel, and may keep its bytecode."""
+        own = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         return own | {"KEYOUT_CACHE": str(self.folder / "cache")}
 
 
