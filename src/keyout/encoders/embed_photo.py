@@ -71,7 +71,7 @@ def embed_one(
 
 def entry_key(encoder: Encoder, photo: Photo) -> bytes:
     """Where the cache keeps a photo's sketch, followed by its embedding in half precision."""
-    return _DECODING + encoder.key + photo.digest
+    return _DECODING + encoder.key + photo.key
 
 
 def _entry(encoder: Encoder, photo: Photo, cache: EmbeddingCache | None) -> bytes:

@@ -14,10 +14,12 @@ class Region:
     Attributes:
         box: None for the whole frame.
         detected: What a detector saw here, if that was no animal: a blank, a human or a vehicle.
+        presence: Where the finder drew the box, the probability that the subject is in it.
     """
 
     box: Box | None = None
     detected: str = ""
+    presence: float | None = None
 
 
 WHOLE_FRAME = Region()
@@ -32,6 +34,7 @@ class Sample:
         image: Its name, as the input gave it.
         input, row: The table or folder that lists it, and its row there; 0 if it has none.
         part: That input's place among several. Each numbers its own observations.
+        second: Of a video, the time of the frame.
         observation: Shared by the photos of one specimen or event.
         occasion: Shared by those of one site, video or day, which folds keep together.
         split: Train, validation or test; or how a review came to label it.
@@ -45,6 +48,7 @@ class Sample:
     input: str = ""
     row: int = 0
     part: int = 0
+    second: float | None = None
     region: Region = WHOLE_FRAME
     observation: str = ""
     occasion: str = ""
@@ -56,7 +60,8 @@ class Sample:
     @property
     def source(self) -> Source:
         """Its pixels: the photo, cut to its region."""
-        return Crop(self.file, self.region.box) if self.region.box else self.file
+        box, found = self.region.box, self.region.presence is not None
+        return Crop(self.file, box, found) if box else self.file
 
     @property
     def where(self) -> str:

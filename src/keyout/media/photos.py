@@ -106,9 +106,15 @@ class Photo:
                 header = content.mode, content.size, content.getpalette(), turn, content.info
                 content = repr(header).encode() + content.tobytes()
         digest = hashlib.sha256(content)
-        if isinstance(self._source, Crop):
+        if isinstance(self._source, Crop) and not self._source.found:
             digest.update(repr(self._source.box).encode())
         return digest.digest()[:16]
+
+    @property
+    def key(self) -> bytes:
+        """Stands for the pixels, which a box changes however it was come by."""
+        found = isinstance(self._source, Crop) and self._source.found and self._source.box
+        return self.digest + (repr(found).encode() if found else b"")
 
     def pixels(self, fit: Callable[[Size], Size]) -> Image.Image:
         """The upright sRGB photo, at the size that `fit` gives for its upright size."""

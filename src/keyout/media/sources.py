@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -49,16 +50,24 @@ class Absent:
     problem: str
 
 
-File = str | bytes | Image.Image | Member | Remote | Absent
+@dataclass(frozen=True, slots=True)
+class Deferred:
+    """A file's content that is read when its turn comes, so that it takes no memory meanwhile."""
+
+    read: Callable[[], bytes]
+
+
+File = str | bytes | Image.Image | Member | Remote | Deferred | Absent
 """A path, a file's content, pixels already in memory, or one of the above."""
 
 
 @dataclass(frozen=True, slots=True)
 class Crop:
-    """A part of a photo."""
+    """A part of a photo. One that Keyout `found` itself stands for the whole photo."""
 
     photo: File
     box: Box
+    found: bool = False
 
 
 Source = File | Crop
@@ -90,7 +99,7 @@ def identity(source: Source) -> object:
 def stamp(source: Source) -> object:
     """Changes when the photo does, without reading it. None for one that is only in memory."""
     file = whole(source)
-    if isinstance(file, bytes | Image.Image):
+    if isinstance(file, bytes | Image.Image | Deferred):
         return None
     if isinstance(file, str | Member):
         with suppress(OSError, ValueError):
@@ -118,6 +127,8 @@ def read_content(file: File) -> bytes | Image.Image:
                 raise FileNotFoundError(name)
             _check_size(opened.getinfo(name).file_size)
             return opened.read(name)
+        case Deferred(read):
+            return read()
         case Remote(address):
             import fsspec
 
