@@ -90,6 +90,11 @@ def test_the_species_within_a_broad_class_are_not_taken_for_bursts():
     assert count(group(CLASSES, apart, names=in_order).groups) == len(ROWS)
 
 
+def test_photos_that_a_weak_backbone_can_hardly_tell_apart_are_not_taken_for_bursts():
+    looks = photograph(CLASSES, ROWS, width=2)
+    assert count(group(CLASSES // 2, Looks(looks.vectors + 10, looks.sketches)).groups) == len(ROWS)
+
+
 def test_among_independent_photos_a_long_burst_is_found_and_a_chance_pair_costs_nothing():
     bursts = np.where(ROWS < 16, 0, np.where(ROWS < 30, 100 + ROWS // 2, 200 + ROWS))
     looks = photograph(CLASSES, bursts, movement=0.4)

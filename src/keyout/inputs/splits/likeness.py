@@ -28,7 +28,7 @@ _SAME_LAYOUT = 0.05
 _TWIN_SHARE_OF_SPREAD = 0.05
 """The most that the product of twins' two distances may be, as a share of that usual in a class."""
 _TWIN_CONTENT = 0.25
-"""The same for the content alone, which counts only if it is that of near-duplicates."""
+"""The same for the content alone, where every photo has one layout."""
 _MOSTLY_BURSTS = 0.25
 """The share of photos that repeat a twin: 0.27 to 0.82 in bursts, up to 0.16 in other sets."""
 _PRIOR_PHOTOS = 100
@@ -90,30 +90,29 @@ class Scale:
         spread = (
             np.median(within[:, several] / own[:, several], axis=1) if several.any() else (0, 0)
         )
-        content, input_options = np.median(nearest, axis=1).tolist()
-        return cls(min(content, _STRANGER_OF_ANY * overall), input_options, *map(float, spread))
+        content, layout = np.median(nearest, axis=1).tolist()
+        return cls(min(content, _STRANGER_OF_ANY * overall), layout, *map(float, spread))
 
     @property
     def is_one_scene(self) -> bool:
         """Whether photos of different classes are all but near-duplicates, as at a fixed camera."""
         return self.stranger_layout < _SAME_LAYOUT and self.stranger_content < 2 * _VARIANT_CONTENT
 
-    def twins(self, content: Floats, input_options: Floats) -> Bools:
+    def twins(self, content: Floats, layout: Floats) -> Bools:
         """Which pairs are near-duplicates, or far more alike than their class's photos."""
         usual = self.class_content * self.class_layout
-        close = (content * input_options <= _TWIN_SHARE_OF_SPREAD * usual) & (
-            input_options < _SAME_LAYOUT
-        )
-        still = content <= _TWIN_CONTENT * self.class_content
-        if not self.is_one_scene:
-            still |= input_options < _VARIANT_LAYOUT
+        close = (content * layout <= _TWIN_SHARE_OF_SPREAD * usual) & (layout < _SAME_LAYOUT)
+        if self.is_one_scene:
+            still = (content <= _TWIN_CONTENT * self.class_content) & (layout < _SAME_LAYOUT)
+        else:
+            still = layout < _VARIANT_LAYOUT
         return (close | (still & (content < _VARIANT_CONTENT))) & (content <= self.stranger_content)
 
-    def alike(self, content: Floats, input_options: Floats) -> Bools:
+    def alike(self, content: Floats, layout: Floats) -> Bools:
         """Which pairs are of one burst, given that the photos are known to come in bursts."""
         if self.is_one_scene:  # then a layout in common shows nothing
             return content < _SAME_CONTENT * min(self.stranger_content, self.class_content)
-        same_scene = input_options < min(self.stranger_layout, _SAME_LAYOUT)
+        same_scene = layout < min(self.stranger_layout, _SAME_LAYOUT)
         return content < np.where(same_scene, 1, _SAME_CONTENT) * self.stranger_content
 
 
@@ -178,11 +177,11 @@ def find_likeness(
     nearest, least = alone.copy(), np.full(len(alone), _NEAREST_CONTENT * scale.stranger_content)
     for rows, near in _class_windows(looks, classes):
         content = 1 - looks.contents(rows) @ looks.contents(near).T
-        input_options = 1 - looks.layouts(rows) @ looks.layouts(near).T
+        layout = 1 - looks.layouts(rows) @ looks.layouts(near).T
         candidates = np.triu(classes[rows, None] == classes[near], 1)
         inside = candidates & (blocks[rows, None] == blocks[near])
-        close = scale.twins(content, input_options)
-        alike = close | scale.alike(content, input_options)
+        close = scale.twins(content, layout)
+        alike = close | scale.alike(content, layout)
         masks = close & inside, close & candidates, alike & inside, alike & candidates
         for pairs, mask in zip(found, masks, strict=True):
             pairs.append(_thinned(mask, near))
