@@ -35,7 +35,7 @@ def load_dinov2(checkpoint: Checkpoint, rows: int, columns: int) -> Dinov2:
         stored = _read(checkpoint)
         patches = PatchEmbedding(*_pair(stored, "embeddings.patch_embeddings.projection"))
         positions = stored["embeddings.position_embeddings"]
-        tokens = [stored["embeddings.cls_token"] + positions[:, :1]]
+        tokens: list[Floats] = [stored["embeddings.cls_token"] + positions[:, :1]]
         if registers := config["model_type"] == "dinov2_with_registers":
             tokens.append(stored["embeddings.register_tokens"])
         return Dinov2(

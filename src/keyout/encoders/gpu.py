@@ -75,7 +75,7 @@ class Lane:
     ) -> None:
         self._network, self._device, cuda = network, device, device.type == "cuda"
         if precision == torch.float16:
-            probes = torch.from_numpy(np.stack(probe_photos(size))).to(device)
+            probes = torch.from_numpy(np.array(probe_photos(size))).to(device)
             if not self._forward(probes, precision).isfinite().all():
                 precision = torch.bfloat16
         self.precision = precision
