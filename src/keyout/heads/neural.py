@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import numpy as np
-from autograd import grad
 
 from keyout.arrays import Array, Floats, dot, log_sum_exp, namespace, weights
 from keyout.heads.contract import Examples, Head
@@ -81,6 +80,8 @@ def _train(
     seed: int,
 ) -> Network:
     """Minimise `label_loss`, or without one the cross-entropy of a softmax over the labels."""
+    from autograd import grad  # not at the top: identifying loads this module too
+
     loss: Callable[[Array, Array], Array] = label_loss or _cross_entropy
     form = method.outputs if label_loss else "sigmoid"
     rng = np.random.default_rng(seed)

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-import nameparser
-
+from keyout.inputs.taxa.authorship import HYBRID, YEAR, ParsedName, parse_name
 from keyout.inputs.taxa.latin import (
     are_binomials,
     genus_of,
@@ -23,7 +22,6 @@ LINNAEAN_RANKS = (
     *("genus", "species", "subspecies"),
 )
 MAIN_RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
-HYBRID = "\u00d7"
 
 _NO_NAME = re.compile(
     r"unknown|unsure|indet\.?|spp?\.?|\?+|[-\u2013\u2014]+|no ?id|unid\.?|tbd|n/a|n\.[ad]\.?"
@@ -46,10 +44,8 @@ _DOUBT = re.compile(
 _EITHER = re.compile(r"([A-Z][a-z]+) ([a-z]+)(?: ?/ ?[a-z]+)+")
 _QUERY = re.compile(r" ?\(\?\)|^\?+ ?| ?\?+(?= |$)")
 _CROSS = re.compile(r" [xX] | ?\u00d7 ?")
-_YEAR = re.compile(r"\b(?:1[789]|20)\d\d\b")
 # What only an authority has. A bare word after a name might as well be a cultivar.
 _CITATION = re.compile(r"\d{4}|\w\.|&| (?:ex|et) |Linn(?:aeus|\u00e9)")
-_NOT_ONE_TAXON = ("SPECIES_AGGREGATE", "INFRASUBSPECIFIC_NAME")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,38 +85,28 @@ def read_name(label: str) -> Name:
 def without_author(name: str) -> str:
     """A binomial without the capitalised words after it, which are probably its author's name."""
     parsed = _parse(name)
-    bare = parsed and parsed.specific_epithet and parsed.canonical_name_without_authorship()
+    bare = parsed and parsed.has_epithet and parsed.name
     initial = len(name.rpartition(" ")[2]) == 1  # as in "Salmo trutta A"
     return bare if bare and is_binomial(bare) and not initial else name
 
 
-def _parse(text: str) -> nameparser.ParsedName | None:
+def _parse(text: str) -> ParsedName | None:
     """The parts of a name, if nothing but an authority would be lost with the rest."""
-    if re.search(r"\d", _YEAR.sub("", text)):
+    if STAGES.intersection(re.findall(r"\w+", text.casefold())[1:]) and not YEAR.search(text):
         return None
-    if STAGES.intersection(re.findall(r"\w+", text.casefold())[1:]) and not _YEAR.search(text):
-        return None
-    (parsed,) = nameparser.parse_all([text])
-    if not isinstance(parsed, nameparser.ParsedName) or parsed.rank in _NOT_ONE_TAXON:
-        return None
-    whole = parsed.type == "SCIENTIFIC" and parsed.state == "COMPLETE" and not parsed.doubtful
-    authors = parsed.combination_authorship.authors + parsed.basionym_authorship.authors
-    return parsed if whole and (authors or not _YEAR.search(text)) else None
+    return parse_name(text)
 
 
 def _scientific(text: str) -> str:
     """The plain form of a scientific name; empty for any other label."""
     if " " not in text or not (parsed := _parse(text)):
         return ""
-    name = parsed.canonical_name_without_authorship() or ""
-    authority = parsed.authorship_complete()
-    if authority and _CITATION.search(text.removeprefix(name)):
-        dated = _YEAR.search(text) and is_uninomial(name)
+    name = parsed.name
+    if parsed.authors and _CITATION.search(text.removeprefix(name)):
+        dated = YEAR.search(text) and is_uninomial(name)
         latin = genus_of(name) or (is_uninomial(name) and is_latin_word(name)) or dated
-        return name if latin and name.split()[-1] in text else ""
-    # The parser mends capitals and accents, which would make a scientific name of a common one.
-    as_written = all(word in text for word in name.split() if word.isalpha())
-    return name if not authority and as_written and is_binomial(name) else ""
+        return name if latin else ""
+    return name if not parsed.authors and is_binomial(name) else ""
 
 
 def _hybrid_formula(text: str) -> str:
