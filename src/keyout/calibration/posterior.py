@@ -14,7 +14,6 @@ from keyout.arrays import (
     Floats,
     dot,
     log_sum_exp,
-    logit,
     look_up,
     namespace,
     pick,
@@ -34,6 +33,7 @@ SIGNALS = ("softmax", "logit", "energy", "margin", *NEARNESS)
 _CONTEXT_LIMIT = math.log(20)
 """Context shifts the odds by twenty to one at most, so a photo that is 95% sure still wins."""
 _MARGIN_LIMIT = 20.0
+_ODDS_LIMIT = -math.log(TINY)
 
 
 @dataclass(frozen=True)
@@ -138,11 +138,7 @@ class PosteriorModel:
         best = [look_up(taxa, tip) for taxa in taxonomy.taxa.T]
         p = [pick(p, taxon) for p, taxon in zip(by_rank, best, strict=True)]
 
-        own = pick(logits, tip)
-        others = xp.where(xp.arange(len(taxonomy.tips)) == tip[:, None], NEVER, logits)
-        margin = xp.clip(own - xp.max(others, axis=1), -_MARGIN_LIMIT, _MARGIN_LIMIT)
-        own = xp.maximum(own, xp.max(logits, axis=1) - _MARGIN_LIMIT)
-        signs = xp.stack([logit(p[-1]), own, log_sum_exp(logits)[:, 0], margin], axis=1)
+        signs = _score_signals(logits, total, evidence.allowed)
         return Posterior(
             probabilities=probabilities,
             best=xp.stack(best, axis=1),
@@ -150,6 +146,27 @@ class PosteriorModel:
             signals=xp.concat([signs, dot(share, evidence.nearness)], axis=1),
             fit=xp.concat([signs[:, :0], *(pick(r, tip)[:, None] for r in ratios)], axis=1),
         )
+
+
+def _score_signals(logits: Array, total: Array, allowed: Array) -> Array:
+    """[observations, 4]: the first of `SIGNALS`, from the photos' `logits` and the `total` with context.
+
+    They are taken from the highest allowed scores, and not from the best guess's. So they don't jump
+    when the best guess changes.
+    """
+    xp = namespace(logits)
+    candidates = xp.where(allowed, total, NEVER)
+    first = xp.max(candidates, axis=1)
+    is_first = xp.arange(total.shape[1]) == xp.argmax(candidates, axis=1)[:, None]
+    rivals = xp.where(is_first, NEVER, total)
+    highest = xp.max(xp.where(allowed, logits, NEVER), axis=1)
+    signals = [
+        xp.clip(first - log_sum_exp(rivals)[:, 0], -_ODDS_LIMIT, _ODDS_LIMIT),
+        xp.maximum(highest, xp.max(logits, axis=1) - _MARGIN_LIMIT),
+        log_sum_exp(logits)[:, 0],
+        xp.clip(first - xp.max(rivals, axis=1), -_MARGIN_LIMIT, _MARGIN_LIMIT),
+    ]
+    return xp.stack(signals, axis=1)
 
 
 def frame_shares(taxonomy: Taxonomy, evidence: Evidence, floor: Array) -> Array:

@@ -16,9 +16,9 @@ from keyout.arrays import (
     Floats,
     Ints,
     dot,
-    look_up,
     namespace,
     shared_weights,
+    softmax,
     unit,
     weights,
 )
@@ -28,11 +28,15 @@ MEMORY = 4096
 _SHRINKAGE = 0.4
 """Added to each variance, as a share of their mean. Chosen by cross-validation on reef fish."""
 _BLOCK = 1024
+_NEAR_CLASSES = 30.0
+"""How sharply the nearest classes outweigh the rest, for a unit of cosine. On the reef fish's
+training rows this tells unseen species as well as the nearest class alone does, and 10 does not."""
 
 NEARNESS = ("similarity", "neighbour", "mahalanobis", "crowding", "cohesion")
 """The columns of `PhotoFeatures.nearness`: the cosine to the nearest remembered photo, raw and
-whitened; minus the squared distance to the nearest class; and of that class, its cosine to its own
-nearest class, and the mean cosine between its photos."""
+whitened; minus the squared distance to the nearest class; and of the classes near the photo, their
+cosine to their own nearest class and the mean cosine between their photos, each less that of all
+classes. All are continuous in the embedding: none jumps when two classes swap places."""
 OF_THE_FIT = NEARNESS[-2:]
 """These describe the fitted classes, not the photo."""
 
@@ -66,7 +70,7 @@ class ExactLabels:
     relative. So the distances that speak for a known species are taken to these photos alone.
 
     Attributes:
-        means: [classes, width] in half precision, of length one.
+        means: [width, classes] in half precision, of length one.
         handicap: [remembered], `NEVER` for a guess.
     """
 
@@ -76,13 +80,7 @@ class ExactLabels:
     @classmethod
     def of(cls, white: Floats, classes: Ints, guessed: Bools, remembered: Ints) -> "ExactLabels":
         means = unit(class_means(white, classes, ~guessed)).astype(np.float16)
-        return cls(means, np.where(guessed[remembered], NEVER, 0))
-
-    def cosine(self, white: Array, classes: Array) -> Array:
-        """[n]: of each photo to the mean of one class."""
-        xp = namespace(white)
-        means = xp.take(xp.asarray(self.means), classes, axis=0)
-        return xp.sum(white * xp.astype(means, xp.float32), axis=1)
+        return cls(means.T, np.where(guessed[remembered], NEVER, 0))
 
 
 @dataclass(frozen=True)
@@ -93,8 +91,7 @@ class Space:
     whitening: Floats
     means: Floats
     lengths: Floats
-    crowding: Floats
-    cohesion: Floats
+    crowding_and_cohesion: Floats
     remembered: Ints
     memory: Floats
     memory_lengths: Floats
@@ -113,13 +110,16 @@ class Space:
         means = class_means(white, classes)
         directions = unit(means)
         remembered = _even_sample(classes, np.random.default_rng(seed))
+        of_classes = np.column_stack(
+            [_crowding(directions), _cohesion(means, np.bincount(classes))]
+        )
         space = cls(
             centre=centre,
             whitening=whitening,
             means=directions.T,
             lengths=np.linalg.norm(means, axis=1),
-            crowding=_crowding(directions),
-            cohesion=_cohesion(means, np.bincount(classes)),
+            # Their level depends on how much was fitted, which would tell one fold from another.
+            crowding_and_cohesion=of_classes - of_classes.mean(axis=0),
             remembered=remembered,
             memory=unit(raw[remembered]).T,
             memory_lengths=lengths[remembered],
@@ -139,21 +139,18 @@ class Space:
         dual = dot(white, whitening.T)
         to_memory = dot(dual, memory) - xp.sum(dual * centre, axis=1, keepdims=True)
         to_memory = to_memory / weights(raw, self.memory_lengths)
-        nearest = xp.argmax(to_classes, axis=1)
         if self.exact:
             neighbours = xp.maximum(to_memory + weights(raw, self.exact.handicap), -1.0)
-            to_nearest = 2 * self.exact.cosine(white, nearest) - 2
+            to_exact = dot(white, weights(raw, self.exact.means, half=True))
+            to_nearest = 2 * xp.max(to_exact, axis=1) - 2
         else:
             neighbours = to_memory
             to_nearest = xp.max(2 * to_classes * lengths - lengths * lengths, axis=1) - 1
-        nearness = [
-            xp.max(dot(raw, memory), axis=1),
-            xp.max(neighbours, axis=1),
-            to_nearest,
-            look_up(self.crowding, nearest),
-            look_up(self.cohesion, nearest),
-        ]
-        return PhotoFeatures(raw, white, context, to_classes, to_memory, xp.stack(nearness, axis=1))
+        distances = [xp.max(dot(raw, memory), axis=1), xp.max(neighbours, axis=1), to_nearest]
+        near = softmax(_NEAR_CLASSES * to_classes)
+        of_classes = dot(near, weights(raw, self.crowding_and_cohesion))
+        nearness = xp.concat([xp.stack(distances, axis=1), of_classes], axis=1)
+        return PhotoFeatures(raw, white, context, to_classes, to_memory, nearness)
 
 
 def fit_whitening(raw: Floats, classes: Ints) -> tuple[Floats, Floats]:
