@@ -208,9 +208,11 @@ def test_held_out_observations_are_split_between_species_as_identify_splits_them
     training_set, target = world.training_set(np.arange(20).repeat(8), frames=5)
     # In every tenth observation a second animal fills the last two frames.
     visited = np.arange(0, 800, 50)
+    visitors, tips = (visited // 40 + 7) % 20, target.tips.copy()
     for frame in (3, 4):
-        training_set.vectors[visited + frame] = world.photos((visited // 40 + 7) % 20)
-    fitted = train_taxon(training_set, target)
+        training_set.vectors[visited + frame] = world.photos(visitors)
+        tips[visited + frame] = target.tips[40 * visitors]
+    fitted = train_taxon(training_set, replace(target, tips=tips))
     answers = fitted.held_out_answers(fitted.task.promise)
     mixed = np.isin(answers.row, visited) & answers.fair[:, -1]
     assert np.mean((answers.depth[mixed] == 2) & answers.right[mixed, -1]) > 0.8

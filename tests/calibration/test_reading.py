@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from keyout.calibration.pooling import batches
-from keyout.calibration.posterior import Evidence, PosteriorModel
+from keyout.calibration.posterior import SIGNALS, Evidence, PosteriorModel
 from keyout.calibration.prior import Bins, ColumnPrior
 from keyout.heads.space import NEARNESS
 from keyout.inputs.taxa.taxonomy import Taxonomy
@@ -94,3 +94,9 @@ def test_batches_never_cut_an_observation():
     assert len(cut) > 1
     assert sorted(np.concatenate([batch.rows for batch in cut])) == list(range(1000))
     assert np.concatenate([observations[batch.firsts] for batch in cut]).tolist() == list(range(40))
+
+
+def test_different_views_are_told_from_copies_of_one_frame():
+    one, other = [0.6, 0.2, 0.1, 0.1], [0.4, 0.2, 0.3, 0.1]
+    copies, views = (read([one, second]).signals[0] for second in (one, other))
+    assert copies[SIGNALS.index("variety")] < 1e-5 < 0.1 < views[SIGNALS.index("variety")]

@@ -15,15 +15,22 @@ from keyout.calibration.posterior import SIGNALS
 NOVELTY_SCORES = ("softmax", "logit", "energy", "mahalanobis", "neighbour")
 """The published scores, each a column of the signals."""
 _CERTAIN = 15.0
-_PULL = 6.0
 _PARTS = 5
+_CONSTANT = 1e-5
+"""A signal that varied by no more than rounding taught nothing, and counts for nothing."""
 _CLEAR_WIN = 0.02
 """By how much AUROC one score must beat the combination, as the best of five is partly luck."""
 _OUTWEIGH = 2.0
 """A half-seen species can look surer than a known one, but a real stranger is low in every signal.
 So the signals that count for a known species must weigh this many times those against."""
-_KNOWN_PRIOR = {"logit": 0.4, "margin": 0.4, "neighbour": 0.2}
-"""What stands in for data when there is little: these signs speak for a known species."""
+# What stands in for data when there is little. Fits on the training rows of reef fish and CIFAR-100
+# come out near these slopes, for a standard deviation of each signal, and a firm pull towards them
+# lowers the held-out log-loss of small sets.
+_KNOWN_PRIOR = {"logit": 1.0, "energy": 0.3, "margin": 0.2, "neighbour": 0.9, "cohesion": -0.4}
+_KNOWN_PULL, _RIGHT_PULL, _SCALE_PULL = 30.0, 30.0, 2.0
+_HALF_SEEN_PRIOR = {"logit": 0.4, "margin": 0.4, "neighbour": 0.2}
+_WEAK_PULL = 6.0
+"""For the models whose prior is only a guess."""
 
 
 @dataclass(frozen=True)
@@ -124,25 +131,33 @@ def _fit(outcomes: Outcomes, rows: Bools, novelty: str) -> Confidence:
     signals, known, weight = outcomes.signals, outcomes.known, outcomes.weight
     judged = signals[outcomes.judged.any(axis=1)]
     centre = judged.mean(axis=0) if len(judged) else np.zeros(len(SIGNALS))
-    spread = judged.std(axis=0) + 1e-3 if len(judged) else np.ones(len(SIGNALS))
+    spread = judged.std(axis=0) if len(judged) else np.ones(len(SIGNALS))
+    spread = np.where(spread > _CONSTANT, spread + 1e-3, np.inf)
     x = ((signals - centre) / spread).clip(-5, 5)
 
-    def right(among: Bools, trust: float) -> Floats:
+    def right(among: Bools, trust: float, pull: float) -> Floats:
         thetas = []
         for depth in range(outcomes.p.shape[1]):
             used = among & outcomes.judged[:, depth]
             features = np.column_stack([logit(outcomes.p[used, depth]), x[used]])
             prior = np.array([trust, *np.zeros(len(SIGNALS) + 1)])
+            pulls = np.array([_WEAK_PULL, *np.full(len(SIGNALS), pull)])
             thetas.append(
-                fit_logistic(features, outcomes.right[used, depth], weight[used], prior, _PULL)
+                fit_logistic(features, outcomes.right[used, depth], weight[used], prior, pulls)
             )
         return np.column_stack(thetas)
 
-    if_unseen = right(rows & ~known, 0.5)
+    if_unseen = right(rows & ~known, 0.5, _WEAK_PULL)
     if_unseen[:, -1] = [*np.zeros(len(SIGNALS) + 1), -_CERTAIN]
     used = rows & outcomes.judged[:, -1]
     theta = _fit_known(x[used], known[used], weight[used], novelty, outcomes.half_seen)
-    return Confidence(centre, spread, theta, right(rows & known, 1.0), if_unseen)
+    return Confidence(
+        centre,
+        spread,
+        theta,
+        right(rows & known, 1.0, _WEAK_PULL if outcomes.half_seen else _RIGHT_PULL),
+        if_unseen,
+    )
 
 
 def _fit_known(x: Floats, known: Bools, weight: Floats, novelty: str, half_seen: bool) -> Floats:
@@ -150,14 +165,29 @@ def _fit_known(x: Floats, known: Bools, weight: Floats, novelty: str, half_seen:
     if known.all() or not known.any():
         theta[-1] = _CERTAIN
         return theta
-    beliefs = dict.fromkeys(SIGNALS, 0.0) | _KNOWN_PRIOR if novelty == "combined" else {novelty: 1}
+    beliefs, pull = {novelty: 1.0}, _WEAK_PULL
+    if novelty == "combined":
+        beliefs = dict.fromkeys(SIGNALS, 0.0) | (_HALF_SEEN_PRIOR if half_seen else _KNOWN_PRIOR)
+        pull = _WEAK_PULL if half_seen else _KNOWN_PULL
     sides = weight[~known].sum(), weight[known].sum()
     even = weight * min(sides) / np.array(sides)[known.astype(int)]
     while True:
-        columns, prior = [SIGNALS.index(name) for name in beliefs], np.array([*beliefs.values(), 0])
-        fitted = fit_logistic(x[:, columns], known, even, prior, _PULL)
+        columns = [SIGNALS.index(name) for name in beliefs]
+        fitted = _fit_along(x[:, columns], known, even, np.array([*beliefs.values()]), pull)
         slopes = fitted[:-1]
         if not half_seen or slopes.clip(0).sum() >= -_OUTWEIGH * slopes.clip(max=0).sum():
             theta[[*columns, -1]] = fitted
             return theta
         del beliefs[SIGNALS[columns[slopes.argmin()]]]
+
+
+def _fit_along(x: Floats, known: Bools, weight: Floats, slopes: Floats, pull: float) -> Floats:
+    """A logistic fit that is pulled towards the proportions of `slopes`, but hardly to their size.
+
+    Which signals tell unseen species is much the same everywhere. How well they tell them is not.
+    """
+    features = np.column_stack([x @ slopes, x])
+    prior = np.array([1.0, *np.zeros(len(slopes) + 1)])
+    pulls = np.array([_SCALE_PULL, *np.full(len(slopes), pull)])
+    scale, *rest = fit_logistic(features, known, weight, prior, pulls)
+    return np.append(scale * slopes, 0) + rest

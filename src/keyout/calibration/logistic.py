@@ -8,7 +8,7 @@ _INTERCEPT_PULL = 0.05
 
 
 def fit_logistic(
-    features: Floats, targets: Bools, weight: Floats, prior: Floats, pull: float
+    features: Floats, targets: Bools, weight: Floats, prior: Floats, pull: Floats | float
 ) -> Floats:
     """[features + 1]: coefficients and then the intercept, each drawn towards its `prior`."""
     x = np.column_stack([features, np.ones(len(features))])

@@ -27,8 +27,8 @@ from keyout.calibration.prior import ColumnPrior
 from keyout.heads.space import NEARNESS
 from keyout.inputs.taxa.taxonomy import Taxonomy
 
-SIGNALS = ("softmax", "logit", "energy", "margin", *NEARNESS)
-"""The columns of `Posterior.signals`. In each, a higher value speaks for a known species."""
+SIGNALS = ("softmax", "logit", "energy", "margin", *NEARNESS, "variety")
+"""The columns of `Posterior.signals`. Older models' graphs lack the last, so add at the end."""
 
 _CONTEXT_LIMIT = math.log(20)
 """Context shifts the odds by twenty to one at most, so a photo that is 95% sure still wins."""
@@ -116,7 +116,8 @@ class PosteriorModel:
         """Frames that are less similar than `floor` to any training photo are passed over."""
         xp, taxonomy = namespace(evidence.scores), self.taxonomy
         share = frame_shares(taxonomy, evidence, floor)
-        logits = self.temperature * dot(share, evidence.scores)
+        pooled = dot(share, evidence.scores)
+        logits = self.temperature * pooled
         bias = weights(logits, self.bias)
         total = logits + bias
         if self.pooling == "probabilities":
@@ -139,20 +140,21 @@ class PosteriorModel:
         p = [pick(p, taxon) for p, taxon in zip(by_rank, best, strict=True)]
 
         signs = _score_signals(logits, total, evidence.allowed)
+        variety = self.temperature * _variety(evidence.scores, share, pooled)
         return Posterior(
             probabilities=probabilities,
             best=xp.stack(best, axis=1),
             p=xp.stack(p, axis=1),
-            signals=xp.concat([signs, dot(share, evidence.nearness)], axis=1),
+            signals=xp.concat([signs, dot(share, evidence.nearness), variety], axis=1),
             fit=xp.concat([signs[:, :0], *(pick(r, tip)[:, None] for r in ratios)], axis=1),
         )
 
 
 def _score_signals(logits: Array, total: Array, allowed: Array) -> Array:
-    """[observations, 4]: the first of `SIGNALS`, from the photos' `logits` and the `total` with context.
+    """[observations, 4]: the first of `SIGNALS`. `total` is `logits` with bias and context.
 
-    They are taken from the highest allowed scores, and not from the best guess's. So they don't jump
-    when the best guess changes.
+    They are taken from the highest allowed scores, and not from the best guess's. So they don't
+    jump when the best guess changes.
     """
     xp = namespace(logits)
     candidates = xp.where(allowed, total, NEVER)
@@ -167,6 +169,18 @@ def _score_signals(logits: Array, total: Array, allowed: Array) -> Array:
         xp.clip(first - xp.max(rivals, axis=1), -_MARGIN_LIMIT, _MARGIN_LIMIT),
     ]
     return xp.stack(signals, axis=1)
+
+
+def _variety(scores: Array, share: Array, pooled: Array) -> Array:
+    """[observations, 1]: how far the frames' `scores` lie from their mean, which is `pooled`.
+
+    A mean over different views is steadier than one photo, and earns more trust at the same score.
+    This tells the two apart, while copies of one frame still count as one.
+    """
+    xp = namespace(scores)
+    counted = xp.astype(share > 0, xp.float32)
+    offsets = xp.where(scores > NEVER / 2, scores - dot(counted.T, pooled), 0.0)
+    return xp.sqrt(dot(share, xp.mean(offsets * offsets, axis=1, keepdims=True)))
 
 
 def frame_shares(taxonomy: Taxonomy, evidence: Evidence, floor: Array) -> Array:

@@ -139,15 +139,15 @@ class Space:
         dual = dot(white, whitening.T)
         to_memory = dot(dual, memory) - xp.sum(dual * centre, axis=1, keepdims=True)
         to_memory = to_memory / weights(raw, self.memory_lengths)
+        near = softmax(_NEAR_CLASSES * to_classes)
         if self.exact:
             neighbours = xp.maximum(to_memory + weights(raw, self.exact.handicap), -1.0)
             to_exact = dot(white, weights(raw, self.exact.means, half=True))
-            to_nearest = 2 * xp.max(to_exact, axis=1) - 2
+            to_nearest = 2 * xp.sum(near * to_exact, axis=1) - 2
         else:
             neighbours = to_memory
             to_nearest = xp.max(2 * to_classes * lengths - lengths * lengths, axis=1) - 1
         distances = [xp.max(dot(raw, memory), axis=1), xp.max(neighbours, axis=1), to_nearest]
-        near = softmax(_NEAR_CLASSES * to_classes)
         of_classes = dot(near, weights(raw, self.crowding_and_cohesion))
         nearness = xp.concat([xp.stack(distances, axis=1), of_classes], axis=1)
         return PhotoFeatures(raw, white, context, to_classes, to_memory, nearness)

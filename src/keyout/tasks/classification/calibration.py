@@ -106,23 +106,25 @@ class Calibrator:
                 yield posterior.brief(), cases
 
     def _fit(self, posterior: Posterior, cases: LabelledCases, promise: Promise) -> Calibration:
-        taxonomy, tips = self.target.taxonomy, self.target.tips
+        taxonomy = self.target.taxonomy
         truth = taxonomy.truth[cases.tips]
         # Where nothing is withheld, a class that its fold never saw is an error like any other.
         known = cases.validated if self.withheld else np.ones(len(truth), bool)
-        # Where known and unseen cases come from different fits, a signal that describes the fit
-        # would give away which is which, and be taken for a sign of novelty.
-        shared = self.withheld and all(0 < np.mean(f.known[tips[f.rows]]) < 1 for f in self.folds)
-        usable = [shared or name not in OF_THE_FIT for name in SIGNALS]
+        # With few classes, a signal that describes the nearest of them would merely name it.
+        usable = [self.withheld or name not in OF_THE_FIT for name in SIGNALS]
         strangers = cases.origin == Origin.STRANGERS  # these test the thresholds, and teach nothing
+        # A specimen counts once, and equally in each use, however many lone photos it has.
+        alike = np.ravel_multi_index(
+            (cases.specimen, known, strangers, cases.use), (len(self.target.tips), 2, 2, len(Use))
+        )
         outcomes = Outcomes(
             p=posterior.p,
             signals=posterior.signals * np.array(usable),
             right=posterior.best == truth,
             judged=(truth != BLANK) & ~strangers[:, None],
             known=known,
-            weight=shared_weights(3 * cases.specimen + known + 2 * strangers),
-            cluster=cases.tips if self.withheld else cases.group,
+            weight=shared_weights(alike) / max(len(np.unique(cases.use)), 1),
+            cluster=np.where(known, cases.group, -1 - cases.tips),
             half_seen=taxonomy.has_vague_labels,
         )
         confidence, odds, novelty = fit_confidence(outcomes, self.training_set.method.novelty)
