@@ -23,6 +23,7 @@ from keyout.web.decisions import is_review
 from keyout.web.guard import is_loopback
 from keyout.web.queue import make_queue
 from keyout.web.review import Review
+from keyout.web.review_routes import review_routes
 from keyout.web.service import Service, Upload
 
 
@@ -58,7 +59,7 @@ def serve(
                 raise KeyoutError(f"The decisions go to a CSV file. End {table} in .csv.")
             read_too = [model, predict_options.checklist, *input_options.files]
             file = Writer("serve", [*inputs, *read_too], overwrite).claim(table, is_review)
-            under_review = Review(make_queue(predictor, inputs, input_options), file)
+            under_review = review_routes(Review(make_queue(predictor, inputs, input_options), file))
         service = Service(predictor)
         # A first answer loads the graphs, and shows any fault in the options now.
         region = {predict_options.region: ""} if predict_options.region else {}

@@ -1,9 +1,9 @@
-"""The routes. They parse, call the service or the review, and send what that returns."""
+"""The routes. They parse, call the service, and send what that returns."""
 
 import mimetypes
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import (
     APIRouter,
@@ -11,21 +11,19 @@ from fastapi import (
     File,
     Form,
     HTTPException,
-    Query,
     Request,
     Response,
     UploadFile,
 )
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from keyout.errors import KeyoutError, listing
 from keyout.inputs.tables.sheets import heading
 from keyout.pipeline.model_card import describe
 from keyout.web import guard
-from keyout.web.review import Review
 from keyout.web.service import Service, Upload
 
 STATIC = files("keyout.web") / "static"
@@ -61,16 +59,10 @@ class Answers(BaseModel):
     answers: list[Answer]
 
 
-class DecisionRequest(BaseModel):
-    """A name for some items. `remove` leaves them out of training, and no name takes it back."""
-
-    items: list[int] = Field(min_length=1, max_length=1000)
-    name: str = Field(max_length=200)
-    spot_check: bool = False
-
-
-def make_app(service: Service, review: Review | None = None, token: str | None = None) -> FastAPI:
-    """The whole server."""
+def make_app(
+    service: Service | None, review: APIRouter | None = None, token: str | None = None
+) -> FastAPI:
+    """The whole server: a model's routes, those of a review, or both."""
     app = FastAPI(
         title="Keyout",
         version=version("keyout"),
@@ -78,7 +70,37 @@ def make_app(service: Service, review: Review | None = None, token: str | None =
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    card = describe(service.predictor) | {"review": review is not None}
+
+    @app.exception_handler(KeyoutError)
+    def refused(_: Request, error: KeyoutError) -> Response:
+        return JSONResponse({"detail": str(error)}, 422)
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return JSONResponse({"detail": f"{first['loc'][-1]!a}: {first['msg']!a}"}, 422)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers at once, however busy the server is."""
+        return {"status": "ok"}
+
+    if service:
+        app.include_router(_model_routes(service, has_review=review is not None))
+    else:
+        app.add_api_route("/", lambda: RedirectResponse("review"), include_in_schema=False)
+    if review:
+        app.include_router(review, prefix="/review")
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
+    app.mount("/", StaticFiles(directory=str(STATIC), html=True))
+    app.add_middleware(guard.Guard, token=token)
+    return app
+
+
+def _model_routes(service: Service, has_review: bool) -> APIRouter:
+    router = APIRouter()
+    card = describe(service.predictor) | {"review": has_review}
     known = service.predictor.model.context
     names = [
         n
@@ -103,26 +125,12 @@ def make_app(service: Service, review: Review | None = None, token: str | None =
             if value is not None
         }
 
-    @app.exception_handler(KeyoutError)
-    def refused(_: Request, error: KeyoutError) -> Response:
-        return JSONResponse({"detail": str(error)}, 422)
-
-    @app.exception_handler(RequestValidationError)
-    def malformed(_: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]
-        return JSONResponse({"detail": f"{first['loc'][-1]!a}: {first['msg']!a}"}, 422)
-
-    @app.get("/health")
-    async def health() -> dict[str, str]:
-        """Answers at once, however busy the server is."""
-        return {"status": "ok"}
-
-    @app.get("/model")
+    @router.get("/model")
     async def model() -> dict[str, Any]:
         """The model's classes, context, thresholds and measured errors."""
         return card
 
-    @app.post("/identify", response_model=Answers)
+    @router.post("/identify", response_model=Answers)
     def identify(
         photos: Annotated[list[UploadFile], File()],
         observation: Annotated[
@@ -138,7 +146,7 @@ def make_app(service: Service, review: Review | None = None, token: str | None =
         """One answer a photo, or an observation. A photo that can't be read gets a `problem`."""
         return {"answers": service.identify(_uploads(photos, observation or [""]), parsed(context))}
 
-    @app.post("/explain")
+    @router.post("/explain")
     def explain(photo: Annotated[UploadFile, File()], context: Context = "") -> dict[str, Any]:
         """Heat maps for one photo. They take as long as a few hundred answers."""
         if not service.explaining.acquire(blocking=False):
@@ -149,41 +157,6 @@ def make_app(service: Service, review: Review | None = None, token: str | None =
             return {"maps": service.explain(_uploads([photo], [""])[0], parsed(context))}
         finally:
             service.explaining.release()
-
-    if review:
-        app.include_router(_review_routes(review), prefix="/review")
-    for suffix, media_type in _MEDIA_TYPES.items():
-        mimetypes.add_type(media_type, suffix)
-    app.mount("/", StaticFiles(directory=str(STATIC), html=True))
-    app.add_middleware(guard.Guard, token=token)
-    return app
-
-
-def _review_routes(review: Review) -> APIRouter:
-    router = APIRouter(tags=["review"])
-
-    @router.get("", include_in_schema=False)
-    def page() -> Response:
-        return FileResponse(str(STATIC / "review.html"))
-
-    @router.get("/next")
-    def upcoming(
-        mode: Literal["doubt", "spot-check"] = "doubt", skip: Annotated[int, Query(ge=0)] = 0
-    ) -> dict[str, Any]:
-        """The next group to decide on, after `skip` groups, and how far the review has come."""
-        return review.upcoming(mode == "spot-check", skip)
-
-    @router.get("/photos/{number}")
-    def photo(number: int, large: bool = False) -> Response:
-        """A photo of the set under review, by its number. No path is ever taken from a request."""
-        if not 0 <= number < len(review.dataset):
-            raise HTTPException(404, "There is no such photo.")
-        return Response(review.picture(number, 1600 if large else 480), media_type="image/jpeg")
-
-    @router.post("/decisions")
-    def decide(decision: DecisionRequest) -> dict[str, int]:
-        """Answers once the decision is on disk."""
-        return {"saved": review.decide(decision.items, decision.name, decision.spot_check)}
 
     return router
 
