@@ -4,6 +4,7 @@ Activations are scaled for each photo as it runs. So no sample of the user's pho
 the graph is the same whatever they train on.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -29,15 +30,26 @@ _QUIETEST = 0.3
 """A channel may be quiet in the probes alone, so none counts as under this share of the median."""
 
 
-def quantise(model: onnx.ModelProto, probes: Ints) -> bytes | None:
-    """`model` in int8, or None if it has no product to gain from that. Convolutions don't."""
+def quantise(
+    model: onnx.ModelProto, probes: Ints, like: onnx.ModelProto | None = None
+) -> bytes | None:
+    """`model` in int8, or None if it has no product to gain from that. Convolutions don't.
+
+    `like` is another graph with the same matrices. The `probes` then go through that one, so that
+    the two get the same integers, which a file need hold only once.
+    """
     rough = onnx.ModelProto()
     rough.CopyFrom(model)
     graph = _Graph(rough.graph)
     if not graph.products:
         return None
-    for name, peaks in _peaks(model, list(graph.products), probes).items():
-        graph.rewrite(name, peaks)
+    source = like or model
+    measured = _Graph(source.graph)
+    found = _peaks(source, list(measured.products), probes)
+    by_matrices = {measured.digest(name): peaks for name, peaks in found.items()}
+    for name in graph.products:
+        if (peaks := by_matrices.get(graph.digest(name))) is not None:
+            graph.rewrite(name, peaks)
     graph.finish()
     return rough.SerializeToString()
 
@@ -71,6 +83,11 @@ class _Graph:
             weights = self._constants.get(node.input[1]) if node.op_type == "MatMul" else None
             if weights and len(weights.dims) == 2:
                 self.products[node.input[0]].append(node)
+
+    def digest(self, name: str) -> bytes:
+        """Stands for the matrices that multiply the value `name`, whatever they are called."""
+        matrices = (self._read(node.input[1]).tobytes() for node in self.products[name])
+        return hashlib.sha256(b"".join(matrices)).digest()
 
     def rewrite(self, name: str, peaks: Floats) -> None:
         """Put in int8 the products of the value `name`, whose channels reach these `peaks`."""
