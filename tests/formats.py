@@ -62,7 +62,7 @@ def camtrap(folder):
         "media": [
             "mediaID,deploymentID,timestamp,filePath,fileMediatype",
             *media,
-            "v,d,2024-05-01T10:00:03Z,v.mp4,video/mp4",
+            "v,d,2024-05-01T10:00:03Z,v.wav,audio/wav",
         ],
         "observations": [
             "deploymentID,mediaID,eventID,eventStart,eventEnd,observationLevel,observationType,"

@@ -116,7 +116,7 @@ def test_what_a_package_has_beside_labelled_photos_is_counted(tmp_path):
     edit(camtrap(tmp_path) / "observations.csv", "d,m2,", "d,lost,")
     edit(tmp_path / "media.csv", "^m3,d", "m3,other")
     notes = " ".join(load(tmp_path).omissions)
-    assert "1 videos and sounds are left out: v.mp4." in notes
+    assert "1 sounds are left out: v.wav." in notes
     assert "2 observations match no photo, and are left out: row 5, row 6." in notes
     assert "1 photos are of unlisted deployments: media/3.jpg." in notes
 
@@ -173,7 +173,7 @@ def test_an_inaturalist_export_says_nothing_of_its_photos_licences(tmp_path):
 def test_what_an_archive_has_beside_photos_with_records_is_counted(tmp_path):
     edit(darwin_core(tmp_path) / "m.txt", r"\Z", "z\t9.jpg\t\t\nb\tclip.mp4\t\t\nb\t\t\t\n")
     notes = " ".join(load(tmp_path).omissions)
-    assert "2 videos, sounds and documents are left out: call.mp3, clip.mp4." in notes
+    assert "1 sounds and documents are left out: call.mp3." in notes
     assert "1 photos belong to no record, and are left out: 9.jpg." in notes
     assert "1 records have no photo: d." in notes
     assert "1 media have no link" in notes

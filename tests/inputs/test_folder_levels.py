@@ -160,9 +160,9 @@ def test_a_card_to_identify_has_its_deployment_and_is_never_refused(tmp_path):
 
 def test_identify_warns_of_the_files_that_it_passed_over(small_model, tmp_path):
     Image.new("RGB", (32, 32)).save(tmp_path / "a.png")
-    (tmp_path / "b.MOV").touch()
+    (tmp_path / "b.WAV").touch()
     with identifying(small_model, tmp_path, None, False, {}) as identified:
-        assert "1 video (.mov)" in identified.warnings[0]
+        assert "1 other file (.wav)" in identified.warnings[0]
 
 
 def test_levels_can_be_skipped_and_those_left_unnamed_are_kept(tmp_path):
@@ -171,12 +171,12 @@ def test_levels_can_be_skipped_and_those_left_unnamed_are_kept(tmp_path):
     assert (dataset.ranks, dataset.occasion) == (("label",), "site")
 
 
-def test_raw_files_and_videos_are_counted_and_a_lost_class_is_named(tmp_path):
+def test_raw_files_and_others_are_counted_and_a_lost_class_is_named(tmp_path):
     lay_out(tmp_path, MAMMALS)
     lay_out(tmp_path, ["otter/Site A", "otter/Site B"], "NEF")
-    lay_out(tmp_path, ["fox"], "mp4")
+    lay_out(tmp_path, ["fox"], "txt")
     (note,) = read(tmp_path, InputOptions()).omissions
-    assert "2 RAW files (.nef), 1 video (.mp4). That leaves no photo in otter." in note
+    assert "2 RAW files (.nef), 1 other file (.txt). That leaves no photo in otter." in note
     with pytest.raises(KeyoutError, match="only 2 RAW files"):
         read(tmp_path / "otter", InputOptions())
 

@@ -14,7 +14,8 @@ from keyout.arrays import Floats
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.tables.sheets import heading
 from keyout.inputs.tables.values import is_missing, read_degrees, read_times
-from keyout.media.photos import Capture, capture_of
+from keyout.media.metadata import Capture
+from keyout.media.photos import capture_of
 from keyout.media.sources import folder_of
 from keyout.media.times import When, can_be_true, day_of, is_new_year, parse_clock, parse_time
 from keyout.progress import track

@@ -26,6 +26,7 @@ from keyout.files import replacing
 from keyout.media.allowance import Allowance, UsedUp, allowance_of
 from keyout.media.photos import Photo, within
 from keyout.media.sources import UnreadablePhoto
+from keyout.media.videos import is_video
 from keyout.options import FetchOptions
 from keyout.progress import say, track
 from keyout.threads import in_order
@@ -301,7 +302,7 @@ def _shrunk(content: bytes, side: int | None) -> bytes:
     """Decoding also shows that it is a photo, and not a page that says sorry."""
     photo = Photo(content)
     image = photo.pixels(within(side or 32))
-    if side is None or max(photo.size) <= side:
+    if side is None or is_video(content) or max(photo.size) <= side:
         return content
     exif, stream = photo.exif, io.BytesIO()  # its date and place are context
     exif.pop(ExifTags.Base.Orientation, None)

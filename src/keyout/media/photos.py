@@ -3,21 +3,31 @@
 import hashlib
 import io
 import math
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import numpy as np
-from PIL import Image, ImageCms, UnidentifiedImageError
+from PIL import Image, ImageCms
 
-from keyout.errors import first_line
-from keyout.media.metadata import Metadata, orientation
+from keyout.media.decoding import read_tags
+from keyout.media.metadata import Capture, Metadata, orientation, video_capture
 from keyout.media.repair import repaired
-from keyout.media.sources import Crop, Source, UnreadablePhoto, read_content, whole
+from keyout.media.sources import (
+    Crop,
+    File,
+    Frame,
+    Member,
+    Remote,
+    Source,
+    UnreadablePhoto,
+    explained,
+    open_stream,
+    read_content,
+    whole,
+)
+from keyout.media.videos import VIDEO_SUFFIXES, choose_frames, frame_content, holds_video, is_video
 
 T = TypeVar("T")
 Size = tuple[int, int]
@@ -26,7 +36,9 @@ Size = tuple[int, int]
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
     | {".heic", ".heif", ".hif", ".avif", ".ppm", ".pgm", ".jp2"}
+    | VIDEO_SUFFIXES
 )
+"""The endings of the photos and videos that can be read."""
 # Pillow knows many more formats, one of which (EPS) hands the file to another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
 _TURNS: dict[object, Image.Transpose] = {
@@ -42,56 +54,11 @@ _CROP_MARGIN = 0.05
 """A box is widened by this on each side, as detectors cut off tails and ears."""
 
 
-@dataclass(frozen=True, slots=True)
-class Capture:
-    """When, where and by which camera a photo was taken. `captures_of` has the last word on it.
-
-    Attributes:
-        time: What the clock showed, with no zone; None unless the time of day is known.
-        zone: That clock's offset from UTC, such as `+02:00`, if it is known.
-        stated_day: The input's date, if it gave one with no time of day. It outranks `time`.
-        uncertainty: How far off the place may be, in metres.
-    """
-
-    camera: str = ""
-    time: datetime | None = None
-    latitude: float | None = None
-    longitude: float | None = None
-    zone: str = ""
-    stated_day: date | None = None
-    uncertainty: float | None = None
-    datum: str = "WGS84"
-
-    def at(self, time: datetime | None) -> "Capture":
-        """The same, with the clock time and the zone of `time`."""
-        if time is None:
-            return replace(self, time=None, zone="")
-        clock = time.replace(tzinfo=None)
-        return replace(self, time=clock, zone=time.isoformat().removeprefix(clock.isoformat()))
-
-    @property
-    def day(self) -> date | None:
-        """The date, which may be known where the time of day is not."""
-        return self.stated_day or (self.time.date() if self.time else None)
-
-    @property
-    def instant(self) -> datetime | None:
-        """The time in UTC, for sorting and for gaps. With no zone it is the clock's own."""
-        if self.time is None or not self.zone:
-            return self.time
-        offset = datetime.strptime(self.zone, "%z").utcoffset()
-        return self.time - (offset or timedelta())
-
-    @property
-    def iso(self) -> str | None:
-        """As much of the date and time as is known, in ISO 8601."""
-        if self.time and self.time.date() == self.day:
-            return self.time.isoformat(timespec="seconds") + self.zone
-        return self.day.isoformat() if self.day else None
-
-
 class Photo:
-    """One photo, read from disk at most once. Every member may raise `UnreadablePhoto`."""
+    """One photo or frame, read at most once. Every member may raise `UnreadablePhoto`.
+
+    A whole video is shown by the frame in which most moves.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -99,9 +66,9 @@ class Photo:
     @cached_property
     def digest(self) -> bytes:
         """Sixteen bytes that stand for the content, whatever the file is called."""
-        content = self._content
+        content = self._file.name.encode() if isinstance(self._file, Frame) else self._content
         if isinstance(content, Image.Image):
-            with _explained():
+            with explained():
                 turn = orientation(content)
                 header = content.mode, content.size, content.getpalette(), turn, content.info
                 content = repr(header).encode() + content.tobytes()
@@ -118,7 +85,7 @@ class Photo:
 
     def pixels(self, fit: Callable[[Size], Size]) -> Image.Image:
         """The upright sRGB photo, at the size that `fit` gives for its upright size."""
-        with _explained():
+        with explained():
             left, top, right, bottom = self._region()
 
             def decoded(image: Image.Image) -> Image.Image:
@@ -139,24 +106,35 @@ class Photo:
 
     def capture(self) -> Capture:
         """The camera, time and place, as far as the photo's own metadata gives them."""
-        with _explained():
-            return self._read(_capture)
+        if isinstance(self._file, Frame):
+            return self._file.selection.capture
+        with explained():
+            return self._read(lambda image: Metadata(image).capture())
 
     @property
     def size(self) -> Size:
         """As the file stores it, which may be on its side."""
-        with _explained():
+        with explained():
             return self._read(lambda image: image.size)
 
     @property
     def exif(self) -> Image.Exif:
-        with _explained():
+        with explained():
             return self._read(lambda image: image.getexif())
 
     @cached_property
+    def _file(self) -> File:
+        file = whole(self._source)
+        return _liveliest(file) if is_video(file) else file
+
+    @cached_property
     def _content(self) -> bytes | Image.Image:
-        with _explained():
-            return read_content(whole(self._source))
+        with explained():
+            if isinstance(self._file, Frame):
+                return frame_content(self._file)
+            content = read_content(self._file)
+            is_misnamed = isinstance(content, bytes) and holds_video(content)
+            return frame_content(_liveliest(content)) if is_misnamed else content
 
     def _region(self) -> tuple[float, ...]:
         """Left, top, right and bottom, as shares of the upright photo."""
@@ -180,9 +158,13 @@ class Photo:
 
 def capture_of(source: Source) -> Capture:
     """As `Photo.capture`, from no more than a file's header; empty if that can't be read."""
-    if isinstance(file := whole(source), str) and os.path.isfile(file):  # noqa: PTH113 - false for any odd name
-        with suppress(UnreadablePhoto), _explained(), _open(file) as image:
-            return _capture(image)
+    file = whole(source)
+    with suppress(UnreadablePhoto), explained():
+        if is_video(file):
+            return video_capture(read_tags(file))
+        if isinstance(file, str | Member | Remote):
+            with open_stream(file) as stream, _open(stream) as image:
+                return Metadata(image).capture()
     with suppress(UnreadablePhoto):
         return Photo(file).capture()
     return Capture()
@@ -198,24 +180,12 @@ def within(limit: int) -> Callable[[Size], Size]:
     return fit
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except UnreadablePhoto:
-        raise
-    except FileNotFoundError as error:
-        raise UnreadablePhoto("file not found") from error
-    except UnidentifiedImageError as error:
-        raise UnreadablePhoto("not a photo in a known format") from error
-    except Image.DecompressionBombError as error:
-        raise UnreadablePhoto(f"too many pixels: {first_line(error)}") from error
-    except Exception as error:  # decoders fail on damaged files in every way that there is
-        reason = getattr(error, "strerror", None) or f"damaged or cut off: {first_line(error)}"
-        raise UnreadablePhoto(reason) from error
+def _liveliest(video: File) -> Frame:
+    frames = choose_frames(video)
+    return frames[frames[0].selection.liveliest]
 
 
-def _open(file: str | io.BytesIO) -> Image.Image:
+def _open(file: IO[bytes]) -> Image.Image:
     _register_heif()
     return Image.open(file, formats=_FORMATS)
 
@@ -261,10 +231,3 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         )
     except (OSError, ImageCms.PyCMSError):
         return None  # viewers ignore a broken profile too
-
-
-def _capture(image: Image.Image) -> Capture:
-    metadata = Metadata(image)
-    latitude, longitude, uncertainty = metadata.place() or (None, None, None)
-    capture = Capture(metadata.camera(), None, latitude, longitude, uncertainty=uncertainty)
-    return capture.at(metadata.time())

@@ -78,7 +78,7 @@ def read(
     crop = bool(found) if input_options.crop is None else bool(input_options.crop)
     if found or not crop:
         dataset = one_row_a_photo(dataset)
-    if input_options.events is not None:
+    if input_options.events:
         dataset = with_events(dataset, input_options.events)
     if found and crop:
         dataset = detections.with_detections(dataset, found)

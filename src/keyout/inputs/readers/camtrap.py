@@ -10,7 +10,7 @@ from keyout.files import CAMTRAP_DP
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.licences import LICENCE
 from keyout.inputs.readers.camtrap_events import EVENT, photos_of_events
-from keyout.inputs.readers.darwin_core import VIDEO_OR_SOUND, by_rank, unused_names
+from keyout.inputs.readers.darwin_core import SOUND, by_rank, unused_names
 from keyout.inputs.readers.packages import Package
 from keyout.inputs.readers.roles import ColumnRoles
 from keyout.inputs.readers.tables import from_sheet, locator_for
@@ -77,11 +77,13 @@ def read_camtrap(package: Package, input_options: InputOptions) -> Dataset:
         described = _Descriptor.model_validate_json(package.read(CAMTRAP_DP).decode("utf-8-sig"))
         deployments, media, seen = (_table(package, described, table) for table in _REQUIRED)
         _check_keys(media, seen)
-        moving = media.cells["fileMediatype"].str.contains("^(video|audio)/")
-        moving |= media.cells["filePath"].str.contains(VIDEO_OR_SOUND)
-        if moving.all():
-            raise KeyoutError(f"{name} lists no photos. Save frames of its videos as photos.")
-        photos = replace(media, cells=media.cells.filter(~moving), rows=media.rows.filter(~moving))
+        is_sound = media.cells["fileMediatype"].str.contains("^audio/")
+        is_sound |= media.cells["filePath"].str.contains(SOUND)
+        if is_sound.all():
+            raise KeyoutError(f"{name} lists no photos or videos. Check its media table.")
+        photos = replace(
+            media, cells=media.cells.filter(~is_sound), rows=media.rows.filter(~is_sound)
+        )
         cells, unused = _labelled(photos, _with_event_ids(seen), deployments, input_options.dates)
         placed = photos.cells["deploymentID"].is_in(deployments.cells["deploymentID"].implode())
         cells = cells.join(
@@ -92,7 +94,7 @@ def read_camtrap(package: Package, input_options: InputOptions) -> Dataset:
         )
         cells = by_rank(_named(cells, described.taxonomic).fill_null(""))
     notes = [
-        *counted(name, "videos and sounds are left out", media.cells["filePath"].filter(moving)),
+        *counted(name, "sounds are left out", media.cells["filePath"].filter(is_sound)),
         *counted(seen.name, "observations match no photo, and are left out", unused),
         *counted(
             name, "photos are of unlisted deployments", photos.cells["filePath"].filter(~placed)

@@ -1,7 +1,6 @@
 """Darwin Core Archives, as the TDWG text guide describes them and as GBIF makes them."""
 
 import codecs
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
@@ -16,7 +15,6 @@ from keyout.inputs.licences import LICENCE, as_records
 from keyout.inputs.readers.packages import Package
 from keyout.inputs.readers.roles import ColumnRoles
 from keyout.inputs.readers.tables import from_sheet, locator_for
-from keyout.inputs.readers.unread import VIDEO_SUFFIXES
 from keyout.inputs.tables.delimited import split_quoted
 from keyout.inputs.tables.headers import check_width
 from keyout.inputs.tables.sheets import Sheet, counted
@@ -27,9 +25,7 @@ ID = "id"
 _MEDIA = ("Multimedia", "Image")
 _LICENCE_TERMS = (LICENCE, "rights", "UsageTerms", "WebStatement")
 """GBIF's extension has the first, and Audubon Core the others."""
-_SOUND_SUFFIXES = frozenset({".flac", ".m4a", ".mp3", ".ogg", ".wav"})
-_ENDINGS = "|".join(map(re.escape, sorted(VIDEO_SUFFIXES | _SOUND_SUFFIXES)))
-VIDEO_OR_SOUND = f"(?i)({_ENDINGS})([?#].*)?$"
+SOUND = r"(?i)\.(flac|m4a|mp3|ogg|wav)([?#].*)?$"
 """Matches such a path or link, for the media whose type is not given."""
 _CHUNK_ROWS = 10_000
 _BELOW_SPECIES = ("species", "subspecies", "variety", "form", "infraspecific_name", "")
@@ -165,19 +161,19 @@ def _photos(
     named = [pl.when(term.str.contains("(?i)creativecommons|^cc")).then(term) for term in terms]
     media = media.with_columns(link.alias("image"), _first(*named, *terms).alias(LICENCE))
     linked = media.filter(pl.col("image") != "")
-    is_still = (
-        _column(linked, "type").str.contains("(?i)^$|still|(^|/)image$")
-        & ~_column(linked, "format").str.contains("(?i)^(audio|video|text|application)/")
-        & ~pl.col("image").str.contains(VIDEO_OR_SOUND)
+    is_visual = (
+        _column(linked, "type").str.contains("(?i)^$|still|moving|video|(^|/)image$")
+        & ~_column(linked, "format").str.contains("(?i)^(audio|text|application)/")
+        & ~pl.col("image").str.contains(SOUND)
     )
-    stills = linked.filter(is_still)
-    cells = _joined(stills, records.unique(ID, keep="first"))
+    visual = linked.filter(is_visual)
+    cells = _joined(visual, records.unique(ID, keep="first"))
     unlinked = media.filter(pl.col("image") == "")
     left_out = {
-        "videos, sounds and documents are left out": linked.filter(~is_still)["image"],
-        "photos belong to no record, and are left out": stills.join(records, ID, "anti")["image"],
-        "records have no photo": records.join(stills, ID, "anti")[ID],
-        "media have no link, in the records": unlinked.join(stills, ID, "semi")[ID],
+        "sounds and documents are left out": linked.filter(~is_visual)["image"],
+        "photos belong to no record, and are left out": visual.join(records, ID, "anti")["image"],
+        "records have no photo": records.join(visual, ID, "anti")[ID],
+        "media have no link, in the records": unlinked.join(visual, ID, "semi")[ID],
         "records repeat an earlier one's ID": records.filter(~pl.col(ID).is_first_distinct())[ID],
     }
     notes = [note for what, found in left_out.items() for note in counted(name, what, found)]

@@ -65,9 +65,11 @@ def with_detections(dataset: Dataset, files: Sequence[Sheet]) -> Dataset:
     samples = [
         replace(sample, file=Absent(failure))
         if failure and not own
-        else replace(sample, region=Region(detected=detected))
-        for sample, failure, own, detected in zip(
-            dataset.samples, failures, keeps, boxes["detected"], strict=True
+        else replace(
+            sample, region=Region(detected=detected), second=float(second) if second else None
+        )
+        for sample, failure, own, detected, second in zip(
+            dataset.samples, failures, keeps, boxes["detected"], boxes["second"], strict=True
         )
     ]
     columns = (*BOX_COLUMNS, IN_PIXELS, CONFIDENCE)

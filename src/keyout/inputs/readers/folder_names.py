@@ -25,8 +25,6 @@ _CLASS_CODE = re.compile(
     r"(?:.+ )?(?:m?sp|species|morpho\w*|otu|class|taxon|type)\.? ?(?:\d+|[a-z])"
 )
 _NUMBERED = re.compile(r"(?:.*\D)?\d+[a-z]?|(?:specimen|individual|observation|sequence|event) .+")
-# The Design rule for Camera File system: DCIM holds folders of three digits and five characters.
-_CARD_FOLDER = re.compile(r"[1-9]\d\d(?!\d{5})[0-9A-Z_]{5}")
 
 
 class Kind(Enum):
@@ -66,20 +64,6 @@ def names_organisms(folder: str) -> bool:
     """Whether a folder is named for organisms, one or many: `deer` or `Ducks`."""
     last = "".join(_words(folder)[-1:])
     return bool(ORGANISMS & {last, last.removesuffix("s"), last.removesuffix("es")})
-
-
-def without_camera_folders(path: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
-    """The folders that a person made, and the one of them that holds a camera's own, if any."""
-    made: list[str] = []
-    holder, previous = "", ""
-    for name in path:
-        on_card = previous == "DCIM" and (name == "Camera" or _CARD_FOLDER.fullmatch(name.upper()))
-        if name.upper() == "DCIM" or on_card or _CARD_FOLDER.fullmatch(name):
-            holder = holder or "".join(made[-1:])
-        else:
-            made.append(name)
-        previous = name.upper()
-    return tuple(made), holder
 
 
 def _words(folder: str) -> list[str]:

@@ -3,14 +3,17 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path, PurePosixPath
 
 import polars as pl
 
 from keyout.errors import KeyoutError, first_line, listing
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.events import with_bursts
 from keyout.inputs.readers import levels
-from keyout.inputs.readers.folder_names import without_camera_folders
+from keyout.inputs.readers.folder_names import Kind
 from keyout.inputs.readers.levels import (
     OBSERVATIONS,
     OCCASIONS,
@@ -26,8 +29,10 @@ from keyout.inputs.readers.unread import count_by_kind, note_unread
 from keyout.inputs.sample import Sample
 from keyout.inputs.splits.assignment import SPLIT_NAMES, read_splits
 from keyout.inputs.tables.sheets import Sheet
+from keyout.media.cameras import without_camera_folders
 from keyout.media.photos import SUFFIXES
-from keyout.media.sources import File, Member, Remote
+from keyout.media.sources import File, Member, Remote, folder_of
+from keyout.media.videos import is_video
 from keyout.options import InputOptions
 
 _Found = tuple[File, PurePosixPath]
@@ -93,7 +98,7 @@ def _from_tree(
     others = [path for _, path in files if path.suffix.lower() not in SUFFIXES]
     if not photos:
         only = f", only {count_by_kind(others)}" if others else ""
-        raise KeyoutError(f"There are no photos in {root}{only}. Check the path.")
+        raise KeyoutError(f"There are no photos or videos in {root}{only}. Check the path.")
     sources, paths = zip(*photos, strict=True)
     splits, folders = _without_splits([path.parts[:-1] for path in paths], input_options)
     tree, rows = _tree(folders, input_options.ranks)
@@ -121,15 +126,52 @@ def _from_tree(
         )
     ]
     unused = [role for role in roles if role not in (observation, occasion, "split")]
-    return Dataset(
+    dataset = Dataset(
         samples=samples,
         labels=cells.select(role for role in unused if job(role) == "rank"),
         cells=cells,
         spare=tuple(role for role in unused if job(role) in OCCASIONS),
         occasion=occasion or "",
-        notes=(f"{root}: {len(photos):,} photos{_how_read(roles, tree)}.",),
+        notes=(f"{root}: {_counted(sources)}{_how_read(roles, tree)}.",),
         omissions=(note_unread(root, paths, others),) if others else (),
     )
+    sites = _sites(rows, roles, tree, trusted=labelled or bool(input_options.ranks))
+    if not (labelled or input_options.ranks or input_options.group):
+        dataset = _with_deployments(dataset, sites)
+    one_row_a_box = input_options.crop and not labelled
+    if observation or input_options.events is not None or one_row_a_box:
+        return dataset
+    return with_bursts(dataset, list(zip(splits or none, sites, strict=True)))
+
+
+def _sites(rows: list[Folders], roles: LevelRoles, tree: Tree, trusted: bool) -> list[str]:
+    """Each photo's folders but for its class's. Unless the roles are `trusted`, `Oakwood` stays."""
+    kept = [
+        job(role) != "rank" or (not trusted and role == "label" and kind is not Kind.ORGANISM)
+        for role, kind in zip(roles, tree.kinds, strict=True)
+    ]
+    sites = {row: "/".join(filter(None, compress(row, kept))) for row in set(rows)}
+    return [sites[row] for row in rows]
+
+
+def _with_deployments(dataset: Dataset, sites: Sequence[str]) -> Dataset:
+    """A card's photos are of the folder above the camera's own, even if reading began below it."""
+    folders = list(map(folder_of, dataset.sources))
+    holders = {folder: holder for folder in set(folders) if (holder := _card_holder(folder))}
+    if not holders:
+        return dataset
+    samples = [
+        replace(sample, occasion=site or holders[folder]) if folder in holders else sample
+        for sample, site, folder in zip(dataset.samples, sites, folders, strict=True)
+    ]
+    return replace(dataset, samples=samples, occasion="deployment")
+
+
+def _card_holder(folder: str) -> str:
+    """Empty unless a camera made this folder."""
+    path = Path(os.path.abspath(folder)).parts  # noqa: PTH100 - a link keeps its own name
+    made, holder = without_camera_folders(path)
+    return printable(holder) if made[-1:] != path[-1:] else ""
 
 
 def _without_splits(
@@ -204,6 +246,12 @@ def _whole_path(cells: pl.DataFrame, level: str) -> pl.Series:
     """Every class may have its own `fish-1`, so such a folder is named by its whole path."""
     path = pl.concat_str(cells.columns[: cells.columns.index(level) + 1], separator="/")
     return cells.select(pl.when(pl.col(level) != "").then(path).otherwise(pl.lit(""))).to_series()
+
+
+def _counted(files: Sequence[File]) -> str:
+    videos = sum(map(is_video, files))
+    counts = {"photos": len(files) - videos, "videos": videos}
+    return " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
 
 
 def _how_read(roles: LevelRoles, tree: Tree) -> str:

@@ -1,4 +1,4 @@
-"""Photos given one by one, with no labels: files, their bytes, PIL images and arrays."""
+"""Photos and videos given one by one, with no labels: files, their bytes, PIL images and arrays."""
 
 from collections.abc import Sequence
 from pathlib import Path, PurePath
@@ -39,7 +39,7 @@ def _refuse_other_files(items: Sequence[Any], labelled: bool) -> None:
     if others and (labelled or len(others) == len(items)):
         raise KeyoutError(
             f"Can't read {listing(others, 3)}: {count_by_kind(map(PurePath, others))}. "
-            "Give photos, or a folder, table or zip of them."
+            "Give photos or videos, or a folder, table or zip of them."
         )
 
 

@@ -24,12 +24,16 @@ _NOTHING = ("empty", "blank")
 
 @dataclass(frozen=True)
 class _Box:
-    """`cells` are those of `box_cells`, and `kind` is None where the file lacks the `category`."""
+    """`cells` are those of `box_cells`, and `kind` is None where the file lacks the `category`.
+
+    In a video it is of the frame at one `second`.
+    """
 
     category: str
     kind: str | None
     confidence: float
     cells: dict[str, float]
+    second: float | None = None
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,9 @@ def _from_megadetector(document: Any) -> Iterator[_DetectedPhoto]:
         if image.get("failure") or image.get("detections") is None:
             yield _DetectedPhoto(image["file"], [], f"the detector failed: {image.get('failure')}")
         else:
-            yield _DetectedPhoto(
-                image["file"], [_relative(own, kinds) for own in image["detections"]]
-            )
+            rate = image.get("frame_rate")
+            boxes = [_relative(own, kinds, rate) for own in image["detections"]]
+            yield _DetectedPhoto(image["file"], boxes)
 
 
 def _from_speciesnet(document: Any) -> Iterator[_DetectedPhoto]:
@@ -139,11 +143,12 @@ def _kinds(categories: Any) -> dict[str, str]:
     return {str(category): kind for category, kind in pairs}
 
 
-def _relative(detection: Any, kinds: dict[str, str]) -> _Box:
+def _relative(detection: Any, kinds: dict[str, str], frame_rate: float | None = None) -> _Box:
     category = str(detection["category"])
-    return _Box(
-        category, kinds.get(category), float(detection["conf"]), box_cells(detection["bbox"])
-    )
+    frame = detection.get("frame_number")
+    second = frame / frame_rate if frame_rate and frame is not None else None
+    cells = box_cells(detection["bbox"])
+    return _Box(category, kinds.get(category), float(detection["conf"]), cells, second)
 
 
 def _corners(pixels: Sequence[float]) -> dict[str, float]:
@@ -159,11 +164,13 @@ def _threshold(document: Any) -> float:
 
 def _records(photo: _DetectedPhoto, least: float) -> list[dict[str, Any]]:
     """By the format's own rule, a box of a category that the file doesn't list is no detection."""
-    empty = dict.fromkeys((*BOX_COLUMNS, IN_PIXELS, CONFIDENCE, "detected"), "")
+    empty = dict.fromkeys((*BOX_COLUMNS, IN_PIXELS, CONFIDENCE, "detected", "second"), "")
     row = {"image": photo.file.strip(), "failure": photo.failure} | empty
-    records = [
-        row | box.cells | {CONFIDENCE: box.confidence, "detected": _ANSWERS.get(kind, "")}
-        for box in photo.boxes
-        if box.confidence >= least and (kind := (box.kind or "").casefold()) not in ("", *_NOTHING)
-    ]
+    records = []
+    for box in photo.boxes:
+        kind = (box.kind or "").casefold()
+        if box.confidence >= least and kind not in ("", *_NOTHING):
+            facts = {CONFIDENCE: box.confidence, "detected": _ANSWERS.get(kind, "")}
+            second = {} if box.second is None else {"second": box.second}
+            records.append(row | box.cells | facts | second)
     return records or [row | {"detected": "" if photo.failure else "blank"}]

@@ -6,10 +6,6 @@ from pathlib import PurePath
 
 from keyout.errors import listing
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".asf", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
-    | {".webm", ".wmv"}
-)
 RAW_SUFFIXES = frozenset(
     {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".gpr", ".iiq", ".nef", ".nrw", ".orf", ".pef"}
     | {".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"}
@@ -17,16 +13,11 @@ RAW_SUFFIXES = frozenset(
 
 
 def count_by_kind(files: Iterable[PurePath]) -> str:
-    """Such as `2 RAW files (.nef), 1 video (.mp4)`."""
-    kinds: dict[str, Counter[str]] = {
-        kind: Counter() for kind in ("RAW file", "video", "other file")
-    }
+    """Such as `2 RAW files (.nef), 1 other file (.txt)`."""
+    kinds: dict[str, Counter[str]] = {"RAW file": Counter(), "other file": Counter()}
     for file in files:
         suffix = file.suffix.lower()
-        media = (
-            "RAW file" if suffix in RAW_SUFFIXES else "video" if suffix in VIDEO_SUFFIXES else ""
-        )
-        kinds[media or "other file"][suffix or "no ending"] += 1
+        kinds["RAW file" if suffix in RAW_SUFFIXES else "other file"][suffix or "no ending"] += 1
     return ", ".join(
         f"{own.total():,} {kind}{'s' * (own.total() > 1)} ({listing(sorted(own), 4)})"
         for kind, own in kinds.items()
