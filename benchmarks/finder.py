@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import run, show
-from keyout.arrays import Floats, end_to_end, rows_of
+from keyout.arrays import Floats, concatenate, rows_of
 from keyout.regions.detection import Detections, detect, overlap
 from keyout.regions.maps import KINDS
 from keyout.regions.weights import FinderWeights
@@ -56,7 +56,7 @@ def in_bursts(data: Path, length: int) -> Detections:
     for rows in bursts(frames, length):
         own = detected([frames[row] for row in rows], held_out(data)[frames[rows[0]].species])
         found |= {row: rows_of(own, [place]) for place, row in enumerate(rows)}
-    return end_to_end([found[row] for row in range(len(frames))])
+    return concatenate([found[row] for row in range(len(frames))])
 
 
 def corners(found: Detections) -> Floats:
@@ -144,7 +144,7 @@ def disturbances(data: Path) -> None:
 
     def row(name: str, *burst: Sequence[Picture]) -> list[object]:
         found = [detected(b, held_out(data)[b[0].species]) for b in zip(*burst, strict=True)]
-        return figures(name, own, end_to_end([rows_of(each, [0]) for each in found]))
+        return figures(name, own, concatenate([rows_of(each, [0]) for each in found]))
 
     rows = [
         row("alone", own),
@@ -162,7 +162,7 @@ def other_photos(data: Path) -> tuple[list[Picture], Detections]:
     """Those of 300 of VOC's test photos that have a subject, as the shipped finder sees them."""
     photos = [photo for photo in voc_mosaics(data, "test.csv", {1: 300}) if len(photo.corners)]
     fitted = FinderWeights.load()
-    return photos, end_to_end([detected([photo], fitted) for photo in with_tokens(photos)])
+    return photos, concatenate([detected([photo], fitted) for photo in with_tokens(photos)])
 
 
 def several(data: Path) -> None:

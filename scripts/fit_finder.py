@@ -11,7 +11,7 @@ import argparse
 from collections.abc import Iterator, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress, islice
 from pathlib import Path
 
@@ -146,7 +146,7 @@ def voc_mosaics(data: Path, table: str = "train.csv", counts: dict = MOSAICS) ->
 
 def with_tokens(pictures: Sequence[Picture]) -> list[Picture]:
     """Run the backbone as the finder does, in int8."""
-    session = Session(backbone_graph(lambda early, late: {"early": early, "late": late}))
+    session = _backbone()
 
     def read(picture: Picture) -> Picture:
         tokens = session({"pixels": np.asarray(picture.image())[None]})
@@ -197,6 +197,11 @@ def right_boxes(corners: Floats, given: Floats) -> Bools:
             right[box] = True
             overlaps[:, own.argmax()] = 0
     return right
+
+
+@cache
+def _backbone() -> Session:
+    return Session(backbone_graph(lambda early, late: {"early": early, "late": late}))
 
 
 @dataclass(frozen=True)
