@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from keyout.arrays import Bools, Floats, Ints
-from keyout.media.sources import File, UnreadablePhoto, open_stream
+from keyout.media.sources import File, UnreadablePhoto, explained, open_stream
 from keyout.runtime import cores
 
 if TYPE_CHECKING:
@@ -40,12 +40,10 @@ class Timeline:
     Attributes:
         seconds: [n], when each is shown; NaN for one that never is, or is cut off.
         key: [n], whether it can be decoded alone. Any other needs those since the last key frame.
-        rate: Frames a second.
     """
 
     seconds: Floats
     key: Bools
-    rate: float
 
     @property
     def groups(self) -> list[Ints]:
@@ -61,7 +59,7 @@ def read_timeline(file: File) -> Timeline:
             for own in _packets(container, stream)
         )
         shown, stored, key, hidden = np.fromiter(packets, (np.float64, 4)).T
-        rate = float(stream.guessed_rate or _USUAL_RATE)
+        rate = _rate(stream)
         stamps = stored if np.isnan(shown).any() and not np.isnan(stored).any() else shown
         seconds = stamps * float(stream.time_base or np.nan)
     if np.isnan(seconds).all():
@@ -69,7 +67,13 @@ def read_timeline(file: File) -> Timeline:
     seconds[hidden > 0] = np.nan
     if np.isnan(seconds).all():
         raise UnreadablePhoto("cut off: the video ends before its first frame")
-    return Timeline(seconds - np.nanmin(seconds), key > 0, rate)
+    return Timeline(seconds - np.nanmin(seconds), key > 0)
+
+
+def frame_rate(file: File) -> float:
+    """Frames a second. May raise `UnreadablePhoto`."""
+    with explained(), _opened(file) as (_, stream):
+        return _rate(stream)
 
 
 def read_tags(file: File) -> dict[str, str]:
@@ -166,6 +170,10 @@ def _packets(container: "InputContainer", stream: "VideoStream") -> Iterator["Pa
 
     with suppress(av.FFmpegError):
         yield from (packet for packet in container.demux(stream) if packet.size)
+
+
+def _rate(stream: "VideoStream") -> float:
+    return float(stream.guessed_rate or _USUAL_RATE)
 
 
 def _display_matrix(frame: "VideoFrame") -> tuple[int, ...]:

@@ -23,14 +23,15 @@ def most_telling(thumbnails: Ints, count: int) -> dict[int, float]:
     like all those picked so far, so they crowd where something moves. Time settles ties.
     """
     scenes = np.array_split(thumbnails, -(-len(thumbnails) // _SCENE_FRAMES))
-    changes = np.concatenate([_changes(scene) for scene in scenes])
-    places, movement = np.arange(len(changes)), abs(changes).sum(axis=1)
+    changes = [frame for scene in scenes for frame in _changes(scene)]
+    places, movement = np.arange(len(changes)), np.array([abs(own).sum() for own in changes])
     if len(places) <= count:
         return dict(enumerate(movement.tolist()))
     picked = [part[movement[part].argmin()] for part in np.array_split(places, _QUIET)]
 
     def distances(place: int) -> Floats:
-        return abs(changes - changes[place]).sum(axis=1) + abs(places - place) / len(places)
+        unlike = np.array([abs(own - changes[place]).sum() for own in changes])
+        return unlike + abs(places - place) / len(places)
 
     nearest = np.min([distances(place) for place in picked], axis=0)
     while len(picked) < count:

@@ -27,7 +27,14 @@ from keyout.media.sources import (
     read_content,
     whole,
 )
-from keyout.media.videos import VIDEO_SUFFIXES, choose_frames, frame_content, holds_video, is_video
+from keyout.media.videos import (
+    VIDEO_SUFFIXES,
+    Store,
+    choose_frames,
+    frame_content,
+    holds_video,
+    is_video,
+)
 
 T = TypeVar("T")
 Size = tuple[int, int]
@@ -57,11 +64,11 @@ _CROP_MARGIN = 0.05
 class Photo:
     """One photo or frame, read at most once. Every member may raise `UnreadablePhoto`.
 
-    A whole video is shown by the frame in which most moves.
+    A whole video is shown by the frame in which most moves. The `store` remembers which that is.
     """
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, store: Store | None = None) -> None:
+        self._source, self._store = source, store
 
     @cached_property
     def digest(self) -> bytes:
@@ -125,7 +132,7 @@ class Photo:
     @cached_property
     def _file(self) -> File:
         file = whole(self._source)
-        return _liveliest(file) if is_video(file) else file
+        return self._liveliest(file) if is_video(file) else file
 
     @cached_property
     def _content(self) -> bytes | Image.Image:
@@ -134,7 +141,10 @@ class Photo:
                 return frame_content(self._file)
             content = read_content(self._file)
             is_misnamed = isinstance(content, bytes) and holds_video(content)
-            return frame_content(_liveliest(content)) if is_misnamed else content
+            return frame_content(self._liveliest(content)) if is_misnamed else content
+
+    def _liveliest(self, video: File) -> Frame:
+        return next(own for own in choose_frames(video, self._store) if own.is_liveliest)
 
     def _region(self) -> tuple[float, ...]:
         """Left, top, right and bottom, as shares of the upright photo."""
@@ -178,11 +188,6 @@ def within(limit: int) -> Callable[[Size], Size]:
         return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
     return fit
-
-
-def _liveliest(video: File) -> Frame:
-    frames = choose_frames(video)
-    return frames[frames[0].selection.liveliest]
 
 
 def _open(file: IO[bytes]) -> Image.Image:

@@ -71,14 +71,12 @@ class Selection:
         numbers: Their places among all its frames, as the file stores them.
         seconds: When each is shown.
         liveliest: The place among them of the one in which most moves.
-        rate: The video's frames a second.
     """
 
     digest: str
     numbers: tuple[int, ...]
     seconds: tuple[float, ...]
     liveliest: int
-    rate: float
     capture: Capture
 
 
@@ -97,6 +95,10 @@ class Frame:
     @property
     def second(self) -> float:
         return self.selection.seconds[self.place]
+
+    @property
+    def is_liveliest(self) -> bool:
+        return self.place == self.selection.liveliest
 
     @property
     def name(self) -> str:

@@ -5,9 +5,9 @@ import math
 import re
 import threading
 from collections import OrderedDict
+from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import PurePath
 from typing import Protocol
 
 import numpy as np
@@ -70,7 +70,7 @@ class Store(Protocol):
 def is_video(file: File) -> bool:
     """By its name if it has one, and otherwise by its content."""
     if isinstance(file, str | Member | Remote):
-        return PurePath(str(file)).suffix.lower() in VIDEO_SUFFIXES
+        return "." + str(file).rpartition(".")[2].lower() in VIDEO_SUFFIXES
     return isinstance(file, bytes | Deferred) and holds_video(file)
 
 
@@ -107,17 +107,22 @@ def frame_at(file: File, second: float) -> Frame:
         digest, timeline, capture = _described(file, stamp(file))
     number = int(np.nanargmin(abs(timeline.seconds - second)))
     seconds = _seconds(timeline, (number,))
-    return Frame(file, Selection(digest, (number,), seconds, 0, timeline.rate, capture), 0)
+    return Frame(file, Selection(digest, (number,), seconds, 0, capture), 0)
 
 
 def frame_content(frame: Frame) -> bytes:
     """A frame as a JPEG. If it has to be decoded, so are the video's others, in the same pass."""
     selection = frame.selection
     with _recent.lock_for(selection.digest):
-        pictures = _recent.get(selection) or _decode_all(frame.video, selection)
+        pictures = _recent.get(frame.video, selection) or _decode_all(frame.video, selection)
     if frame.number not in pictures:
         raise UnreadablePhoto("the video has changed")
     return pictures[frame.number]
+
+
+def forget(videos: Collection[File]) -> None:
+    """Let go of the frames that were kept of these."""
+    _recent.drop(videos)
 
 
 @lru_cache(maxsize=8)
@@ -161,9 +166,9 @@ def _select(file: File, digest: str, stop: threading.Event | None) -> Selection:
     seconds = _seconds(timeline, numbers)
     liveliest = int(np.argmax(list(movement.values())))
     capture = video_capture(read_tags(file))
-    selection = Selection(digest, numbers, seconds, liveliest, timeline.rate, capture)
+    selection = Selection(digest, numbers, seconds, liveliest, capture)
     if pictures:
-        _recent.put(selection, {number: pictures[number] for number in numbers})
+        _recent.put(file, selection, {number: pictures[number] for number in numbers})
     return selection
 
 
@@ -189,7 +194,7 @@ def _looks(timeline: Timeline, step: float) -> Ints:
 def _decode_all(file: File, selection: Selection) -> dict[int, bytes]:
     frames = decode(file, read_timeline(file), np.array(selection.numbers))
     pictures = {decoded.number: decoded.jpeg() for decoded in frames}
-    _recent.put(selection, pictures)
+    _recent.put(file, selection, pictures)
     return pictures
 
 
@@ -197,7 +202,7 @@ class _RecentFrames:
     """The chosen frames of the videos that were last used, by their numbers."""
 
     def __init__(self) -> None:
-        self._videos: OrderedDict[Selection, dict[int, bytes]] = OrderedDict()
+        self._videos: OrderedDict[tuple[File, Selection], dict[int, bytes]] = OrderedDict()
         self._bytes, self._lock = 0, threading.Lock()
         self._decoding = [threading.Lock() for _ in range(256)]
 
@@ -205,18 +210,30 @@ class _RecentFrames:
         """Held while a video is decoded, so that the threads that want its frames do so once."""
         return self._decoding[int(digest[:2], 16)]
 
-    def get(self, selection: Selection) -> dict[int, bytes] | None:
+    def get(self, video: File, selection: Selection) -> dict[int, bytes] | None:
+        key = _key(video, selection)
         with self._lock:
-            if selection in self._videos:
-                self._videos.move_to_end(selection)
-            return self._videos.get(selection)
+            if key in self._videos:
+                self._videos.move_to_end(key)
+            return self._videos.get(key)
 
-    def put(self, selection: Selection, pictures: dict[int, bytes]) -> None:
+    def drop(self, videos: Collection[File]) -> None:
         with self._lock:
-            self._bytes += _size(pictures) - _size(self._videos.pop(selection, {}))
-            self._videos[selection] = pictures
+            for key in [key for key in self._videos if key[0] in videos]:
+                self._bytes -= _size(self._videos.pop(key))
+
+    def put(self, video: File, selection: Selection, pictures: dict[int, bytes]) -> None:
+        key = _key(video, selection)
+        with self._lock:
+            self._bytes += _size(pictures) - _size(self._videos.pop(key, {}))
+            self._videos[key] = pictures
             while self._bytes > _RECENT_BYTES and len(self._videos) > 1:
                 self._bytes -= _size(self._videos.popitem(last=False)[1])
+
+
+def _key(video: File, selection: Selection) -> tuple[File, Selection]:
+    """A video that was given as bytes is not held on to."""
+    return b"" if isinstance(video, bytes) else video, selection
 
 
 def _size(pictures: dict[int, bytes]) -> int:
