@@ -105,9 +105,9 @@ class OutOfFold:
         """[n]: the cases of one use that came from the usual folds."""
         return (self.use == use) & (self.origin == Origin.FOLDS)
 
-    def settings(self, among: Bools | slice = slice(None)) -> list[Bools]:
-        """For each use and origin `among` these cases: its unseen cases, and the use's known."""
-        pairs = np.unique(np.column_stack([self.origin, self.use])[among], axis=0)
+    def settings(self) -> list[Bools]:
+        """For each use and origin: its unseen cases, and the use's known."""
+        pairs = np.unique(np.column_stack([self.origin, self.use]), axis=0)
         return [
             (self.use == use) & (self.origin == np.where(self.known, Origin.FOLDS, origin))
             for origin, use in pairs

@@ -4,12 +4,14 @@ docs/promise.md explains how.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keyout.arrays import Bools, Floats, Ints, rows_of
+from keyout.arrays import Floats, Ints, rows_of
 from keyout.calibration.decision import UNKNOWN, DecisionParameters, choose_depth, confidences
+from keyout.calibration.error_curve import Caution, WeightedCases
 from keyout.calibration.out_of_fold import Origin, OutOfFold
 from keyout.errors import listing
 from keyout.inputs.taxa.taxonomy import BLANK, Taxonomy
@@ -19,11 +21,18 @@ NEVER_NAMED = 2.0
 _EVEN_ODDS = 0.5
 """No answer is given that is likelier wrong than right, however much error is left to spend."""
 _STEPS = 200
-# The margin, in standard errors of the known cases and of the unseen ones, chosen on draws from
-# the reef fish's training rows and from synthetic species. Chance flatters most where few cases
-# decide: the few species that have a look-alike, and the few photos left for the higher ranks.
-_MARGIN_DEEPEST, _MARGIN_ABOVE = (0.3, 1.5), (1.0, 1.7)
-_EXTRA_ERRORS = 1.0
+# These were chosen together, on draws from training rows and from synthetic species, with 7 to 284
+# species, errors of 2% to 10%, and unseen shares of 0 to 40%.
+_CAUTION_DEEPEST = Caution(trust=20, known=0.2, unseen=0.4)
+_CAUTION_HALF_SEEN = Caution(trust=2, known=0.3, unseen=0.7)
+"""Where vague labels leave photos of a withheld species in training, the prediction fits badly."""
+_CAUTION_ABOVE = Caution(trust=5, known=1.0, unseen=1.5)
+"""Chance flatters most where few cases decide, and few are left for the higher ranks."""
+_UNSEEN_HARDER = 1.2
+"""The final model has a ninth more classes, or photos, for an unseen species to be taken for."""
+_LOOK_ALIKE = 1.5
+_FEWEST_ANSWERED = 0.6
+"""The errors that the specimens answered must at least have room for: 12 specimens at 5%."""
 _GIVEN_UP = 0.003, 0.05
 """The least and the most of the genuine photos that are given up to refuse unrelated ones."""
 _FENCE = 3.0
@@ -84,9 +93,7 @@ def fit_thresholds(
         )
     confidence, _ = confidences(out_of_fold.odds, out_of_fold.similarity, parameters)
     allowed = promise.max_error * min(1, out_of_fold.specimens / promise.specimens_needed)
-    strangers = out_of_fold.origin == Origin.STRANGERS
-    of_all = _weightings(out_of_fold, out_of_fold.settings(), promise.unseen)
-    of_relatives = _weightings(out_of_fold, out_of_fold.settings(~strangers), promise.unseen)
+    every_scenario = list(_scenarios(out_of_fold, parameters))
     waiting = np.ones(len(confidence), bool)
     for depth in reversed(range(len(taxonomy.ranks))):
         own = parameters.thresholds[taxonomy.offsets[depth] : taxonomy.offsets[depth + 1]]
@@ -96,17 +103,15 @@ def fit_thresholds(
         pool = np.where(apart, np.arange(len(own)), -1)
         judged = waiting & taxonomy.named[depth][best] & (out_of_fold.truth[:, depth] != BLANK)
         judged &= sure >= _EVEN_ODDS
-        margin, weights = _MARGIN_ABOVE, of_all
+        caution, scenarios = _CAUTION_ABOVE, every_scenario
         if not taxonomy.ranks[depth + 1 :]:  # here a relative is the harder test than a stranger
-            margin, weights = _MARGIN_DEEPEST, of_relatives
-            judged &= ~strangers
+            caution = _CAUTION_HALF_SEEN if taxonomy.has_vague_labels else _CAUTION_DEEPEST
+            scenarios = [scenario for scenario in scenarios if not scenario.strangers]
+            judged &= out_of_fold.origin != Origin.STRANGERS
+        search = _RankSearch(out_of_fold, scenarios, depth, sure, allowed, caution)
         names, sizes = np.unique(pool[best[judged]], return_counts=True)
-        for name in names[sizes * allowed >= _EXTRA_ERRORS]:
-            rows = judged & (pool[best] == name)
-            wrong = best[rows] != out_of_fold.truth[rows, depth]
-            lowest = _lowest_threshold(
-                rows_of(out_of_fold, rows), sure[rows], wrong, weights[:, rows], allowed, margin
-            )
+        for name in names[sizes * allowed >= 1]:
+            lowest = search.lowest_threshold(np.flatnonzero(judged & (pool[best] == name)))
             own[taxonomy.named[depth] & (pool == name)] = lowest
         waiting &= sure < own[best]
     return parameters
@@ -123,46 +128,83 @@ def replay(
     return confidence, known_p, choose_depth(confidence, out_of_fold.p, taxa, parameters)
 
 
-def _weightings(out_of_fold: OutOfFold, settings: list[Bools], unseen: float) -> Floats:
-    """[any, n]: each setting with no unseen species, and with as many as are allowed for."""
-    weightings = np.zeros((len(settings), 2, len(out_of_fold.known)))
-    for weighting, rows in zip(weightings, settings, strict=True):
-        weighting[:, rows] = [rows_of(out_of_fold, rows).weights(share) for share in (0, unseen)]
-    return weightings.reshape(-1, len(out_of_fold.known)) if settings else np.zeros((0, 0))
+@dataclass(frozen=True)
+class _Scenario:
+    """One use of the model, with one share of unseen species. The promise holds in each.
+
+    Attributes:
+        weight: [n], zero for the cases that are no part of it.
+        doubt: [n, ranks], the probability of an error with that share.
+        cases_per_specimen: More than one where specimens have several photos or observations.
+        one_species: The weight of one more unseen species, as a share of the known cases.
+        strangers: Whether its unseen species were withheld with their whole genus or family.
+        fullest: Whether it has as many unseen species as are allowed for.
+    """
+
+    weight: Floats
+    doubt: Floats
+    cases_per_specimen: float
+    one_species: float
+    strangers: bool
+    fullest: bool
+
+    def reserve(self, allowed: float) -> float:
+        """The error that is kept back for an unseen species that looks just like a known one.
+
+        Few species have such a look-alike, so those withheld may by luck include none. That
+        matters as far as one species could use up the error allowed.
+        """
+        return self.one_species * min(1, _LOOK_ALIKE * self.one_species / allowed)
 
 
-def _lowest_threshold(
-    out_of_fold: OutOfFold,
-    confidence: Floats,
-    wrong: Bools,
-    weightings: Floats,
-    allowed: float,
-    margin: tuple[float, float],
-) -> float:
-    """The lowest confidence at which the error, with its margin, is allowed in every weighting."""
-    steps = np.unique(np.quantile(confidence, np.linspace(0, 1, _STEPS), method="lower"))
-    step = np.searchsorted(steps, confidence, side="right") - 1
-    names, clusters = np.unique(out_of_fold.cluster, return_inverse=True)
-    caution = np.where(names >= 0, *margin)[:, None]
-    specimens = np.unique(out_of_fold.specimen, return_inverse=True)[1]
+def _scenarios(out_of_fold: OutOfFold, parameters: DecisionParameters) -> Iterator[_Scenario]:
+    """Each setting with no unseen species, and with as many as are allowed for."""
+    withheld = out_of_fold.usual() & ~out_of_fold.known
+    species = len(np.unique(out_of_fold.cluster[withheld]))
+    for fullest in (False, True):
+        expecting = replace(parameters, unseen=parameters.unseen * fullest)
+        doubt = 1 - confidences(out_of_fold.odds, out_of_fold.similarity, expecting)[0]
+        unseen = float(expecting.unseen[0])
+        for rows in out_of_fold.settings():
+            own, weight = rows_of(out_of_fold, rows), np.zeros(len(rows))
+            weight[rows] = own.weights(unseen) * np.where(own.known, 1, _UNSEEN_HARDER)
+            yield _Scenario(
+                weight=weight,
+                doubt=doubt,
+                cases_per_specimen=max(own.known.sum(), 1) / max(own.specimens, 1),
+                one_species=unseen / (1 - unseen) / (species + 1) if species else 0.0,
+                strangers=Origin.STRANGERS in own.origin,
+                fullest=fullest,
+            )
 
-    def answered(units: Ints, weight: Floats) -> Floats:
-        """[units, steps]: the weight that each threshold lets through."""
-        size = (units.max() + 1) * len(steps)
-        table = np.bincount(units * len(steps) + step, weight, size).reshape(-1, len(steps))
-        return table[:, ::-1].cumsum(axis=1)[:, ::-1]
 
-    passes = np.ones(len(steps), bool)
-    for index, weight in enumerate(weightings):
-        given, errors = answered(clusters, weight), answered(clusters, weight * wrong)
-        total = np.maximum(given.sum(axis=0), 1e-9)
-        rate = errors.sum(axis=0) / total
-        bound = rate + np.linalg.norm(caution * (errors - rate * given), axis=0) / total
-        if index % 2:  # the unseen cases help to show that a rank is safe, at their weight
-            witnesses = np.minimum(answered(specimens, weight), 1).sum(axis=0)
-            bound += _EXTRA_ERRORS / np.maximum(witnesses, 1e-9)
-        passes &= bound <= allowed
-    return float(steps[passes][0]) if passes.any() else NEVER_NAMED
+@dataclass(frozen=True)
+class _RankSearch:
+    """Finds thresholds on the `confidence` [n] at one rank."""
+
+    out_of_fold: OutOfFold
+    scenarios: list[_Scenario]
+    depth: int
+    confidence: Floats
+    allowed: float
+    caution: Caution
+
+    def lowest_threshold(self, rows: Ints) -> float:
+        """The lowest confidence at which these cases' error is allowed in every scenario."""
+        cases, confidence = rows_of(self.out_of_fold, rows), self.confidence[rows]
+        steps = np.unique(np.quantile(confidence, np.linspace(0, 1, _STEPS), method="lower"))
+        step = np.searchsorted(steps, confidence, side="right") - 1
+        wrong = cases.best[:, self.depth] != cases.truth[:, self.depth]
+        passes = np.ones(len(steps), bool)
+        for scenario in self.scenarios:
+            doubt, weight = scenario.doubt[rows, self.depth], scenario.weight[rows]
+            own = WeightedCases(step, doubt, wrong, cases.cluster, cases.specimen, weight)
+            own = rows_of(own, weight > 0)
+            error = own.error(len(steps), self.caution, scenario.cases_per_specimen)
+            passes &= error + scenario.reserve(self.allowed) <= self.allowed
+            if scenario.fullest:  # the unseen cases help to show a rank safe, at their weight
+                passes &= own.specimens(len(steps)) * self.allowed >= _FEWEST_ANSWERED
+        return float(steps[passes][0]) if passes.any() else NEVER_NAMED
 
 
 def shortfalls(
