@@ -74,10 +74,20 @@ def unit(x: Array) -> Array:
     return x / xp.sqrt(xp.sum(x * x, axis=1, keepdims=True) + 1e-12)
 
 
+def row_max(x: Array) -> Array:
+    """Each row's maximum, as a column. ndonnx's own checks for NaN, which is slow to record."""
+    xp = namespace(x)
+    if xp is np:
+        return x.max(axis=1, keepdims=True)
+    from spox.opset.ai.onnx import v21
+
+    return xp.asarray(v21.reduce_max(x.unwrap_spox(), v21.const([1])))
+
+
 def log_sum_exp(x: Array) -> Array:
     """The soft maximum of each row, as a column."""
     xp = namespace(x)
-    top = xp.max(x, axis=1, keepdims=True)
+    top = row_max(x)
     return top + xp.log(xp.sum(xp.exp(x - top), axis=1, keepdims=True))
 
 
