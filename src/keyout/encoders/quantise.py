@@ -1,12 +1,14 @@
 """Rewrite a graph's matrix products in 8-bit integers.
 
-Activations are scaled for each photo as it runs. So no sample of the user's photos is needed, and
-the graph is the same whatever they train on.
+Activations are scaled as each photo runs. So no sample of the user's photos is needed, and the
+graph is the same whatever they train on.
 """
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -28,6 +30,14 @@ Anything from 0.5 to 0.7 does about as well on the reef fish's training photos.
 """
 _QUIETEST = 0.3
 """A channel may be quiet in the probes alone, so none counts as under this share of the median."""
+_UNEVEN = 2.0
+"""How much louder than a typical token the loudest must be for each to get a step of its own.
+
+That takes time. In DINOv2-small it picks the third of such layers that make most of the noise.
+"""
+_GELU_FLOOR, _GELU_ZERO = 0.17, 32
+"""How far GELU goes below zero, and the codes kept for that. DINOv2's typical token peaks at about
+seven times as much, and so fills the rest."""
 
 
 def quantise(
@@ -45,11 +55,11 @@ def quantise(
         return None
     source = like or model
     measured = _Graph(source.graph)
-    found = _peaks(source, list(measured.products), probes)
-    by_matrices = {measured.digest(name): peaks for name, peaks in found.items()}
+    found = _loudness(source, list(measured.products), probes)
+    by_matrices = {measured.digest(name): loudness for name, loudness in found.items()}
     for name in graph.products:
-        if (peaks := by_matrices.get(graph.digest(name))) is not None:
-            graph.rewrite(name, peaks)
+        if loudness := by_matrices.get(graph.digest(name)):
+            graph.rewrite(name, loudness)
     graph.finish()
     return rough.SerializeToString()
 
@@ -64,6 +74,27 @@ def integer_weights(weights: Floats) -> tuple[Ints, Floats]:
     pairs = np.add.reduceat(weights, np.arange(0, len(weights), 2))
     step = np.maximum(abs(weights).max(axis=0), abs(pairs).max(axis=0)).clip(1e-12) / 127
     return np.round(weights / step).astype(np.int8), step
+
+
+class _Coded(NamedTuple):
+    """The names of a value in eight bits: it is `(codes - zero) * step`."""
+
+    codes: str
+    step: str
+    zero: str
+
+
+@dataclass(frozen=True)
+class _Loudness:
+    """How large a value gets in the probes.
+
+    Attributes:
+        peaks: [channels], the greatest size of each.
+        unevenness: The peak of a photo's loudest token, in units of a typical token's.
+    """
+
+    peaks: Floats
+    unevenness: float
 
 
 class _Graph:
@@ -89,21 +120,25 @@ class _Graph:
         matrices = (self._read(node.input[1]).tobytes() for node in self.products[name])
         return hashlib.sha256(b"".join(matrices)).digest()
 
-    def rewrite(self, name: str, peaks: Floats) -> None:
-        """Put in int8 the products of the value `name`, whose channels reach these `peaks`."""
-        products, maker = self.products[name], self._makers.get(name)
+    def rewrite(self, name: str, loudness: _Loudness) -> None:
+        """Put in int8 the products of the value `name`."""
+        products, maker, peaks = self.products[name], self._makers.get(name), loudness.peaks
         matrices = [self._read(node.input[1]) for node in products]
-        nodes, source, damping = [], name, np.ones(len(peaks), np.float32)
+        multiply = self._whole_product
         if maker and self._is_plain_norm(maker, len(peaks)):  # its gain takes the damping for free
-            source, damping = f"{name}/damped", _damping(peaks, matrices)
-            gains = [self._add(f"{name}/{n}", self._read(n) / damping) for n in maker.input[1:]]
-            nodes.append(helper.make_node(maker.op_type, [maker.input[0], *gains], [source]))
-            nodes[-1].attribute.extend(maker.attribute)
-        coded = [f"{name}/{part}" for part in ("codes", "step", "zero")]
-        nodes.append(helper.make_node("DynamicQuantizeLinear", [source], coded))
+            damping = _damping(peaks, matrices)
+            norm = self._damped(maker, damping)
+            nodes, coded = _coded_whole(norm.output[0])
+            nodes.insert(0, norm)
+            matrices = [matrix * damping[:, None] for matrix in matrices]
+        elif loudness.unevenness > _UNEVEN:
+            nodes, coded = self._coded_by_token(name, len(peaks))
+            multiply = self._token_product
+        else:
+            nodes, coded = _coded_whole(name)
         for node, matrix in zip(products, matrices, strict=True):
-            nodes += self._integer_product(coded, matrix * damping[:, None], node.output[0])
-            self._instead[node.output[0]], nodes = nodes, []
+            self._instead[node.output[0]] = nodes + multiply(coded, matrix, node.output[0])
+            nodes = []
 
     def finish(self) -> None:
         """Put the new nodes in, and drop whatever no output needs any more."""
@@ -121,18 +156,70 @@ class _Graph:
     def _replaced(self, node: NodeProto) -> list[NodeProto]:
         return self._instead.get(node.output[0], [node])
 
-    def _integer_product(self, coded: list[str], matrix: Floats, result: str) -> list[NodeProto]:
+    def _damped(self, norm: NodeProto, damping: Floats) -> NodeProto:
+        name = norm.output[0]
+        gains = [self._add(f"{name}/{n}", self._read(n) / damping) for n in norm.input[1:]]
+        damped = helper.make_node(norm.op_type, [norm.input[0], *gains], [f"{name}/damped"])
+        damped.attribute.extend(norm.attribute)
+        return damped
+
+    def _coded_by_token(self, name: str, width: int) -> tuple[list[NodeProto], _Coded]:
+        """With a step for each token, so that a few loud ones leave the rest their precision."""
+        nodes: list[NodeProto] = []
+
+        def apply(operator: str, *inputs: str | Floats | Ints, **attributes: int) -> str:
+            result = f"{name}/{len(nodes)}"
+            names = [
+                own if isinstance(own, str) else self._add(f"{result}/{number}", own)
+                for number, own in enumerate(inputs)
+            ]
+            nodes.append(helper.make_node(operator, names, [result], **attributes))
+            return result
+
+        if name in self._makers and self._makers[name].op_type == "Gelu":
+            sizes, zero, finest = name, _GELU_ZERO, _GELU_FLOOR / _GELU_ZERO
+        else:
+            sizes, zero, finest = apply("Abs", name), 128, 1e-12
+        peak = apply("ReduceMax", sizes, np.array([-1]))
+        step = apply("Div", peak, np.array(255 - zero, np.float32))
+        step = apply("Max", step, np.array(finest, np.float32))
+        zero_code = self._add(f"{name}/zero", np.array(zero, np.uint8))
+        # QuantizeLinear takes its steps along one axis, so the tokens become the rows of a matrix.
+        steps = apply("Reshape", step, np.array([-1]))
+        zeros = apply("Expand", zero_code, apply("Shape", steps))
+        rows = apply("Reshape", name, np.array([-1, width]))
+        codes = apply("QuantizeLinear", rows, steps, zeros, axis=0)
+        return nodes, _Coded(apply("Reshape", codes, apply("Shape", name)), step, zero_code)
+
+    def _whole_product(self, coded: _Coded, matrix: Floats, result: str) -> list[NodeProto]:
         """Standard operators, in the pattern that ONNX Runtime fuses into one."""
-        (codes, step, zero), (integers, own_step) = coded, integer_weights(matrix)
-        weights = self._add(f"{result}/weights", integers)
-        steps = self._add(f"{result}/steps", own_step)
-        sums, floats, scale = (f"{result}/{part}" for part in ("sums", "floats", "scale"))
+        nodes, floats, steps = self._integer_product(coded, matrix, result)
         return [
-            helper.make_node("MatMulInteger", [codes, weights, zero], [sums]),
-            helper.make_node("Cast", [sums], [floats], to=onnx.TensorProto.FLOAT),
-            helper.make_node("Mul", [step, steps], [scale]),
-            helper.make_node("Mul", [floats, scale], [result]),
+            *nodes,
+            helper.make_node("Mul", [coded.step, steps], [f"{result}/scale"]),
+            helper.make_node("Mul", [floats, f"{result}/scale"], [result]),
         ]
+
+    def _token_product(self, coded: _Coded, matrix: Floats, result: str) -> list[NodeProto]:
+        nodes, floats, steps = self._integer_product(coded, matrix, result)
+        return [
+            *nodes,
+            helper.make_node("Mul", [floats, steps], [f"{result}/scaled"]),
+            helper.make_node("Mul", [f"{result}/scaled", coded.step], [result]),
+        ]
+
+    def _integer_product(
+        self, coded: _Coded, matrix: Floats, result: str
+    ) -> tuple[list[NodeProto], str, str]:
+        """Its nodes, and the names of the unscaled sums and of each column's step."""
+        integers, own_step = integer_weights(matrix)
+        weights = self._add(f"{result}/weights", integers)
+        sums, floats = f"{result}/sums", f"{result}/floats"
+        nodes = [
+            helper.make_node("MatMulInteger", [coded.codes, weights, coded.zero], [sums]),
+            helper.make_node("Cast", [sums], [floats], to=onnx.TensorProto.FLOAT),
+        ]
+        return nodes, floats, self._add(f"{result}/steps", own_step)
 
     def _is_plain_norm(self, node: NodeProto, width: int) -> bool:
         return node.op_type == "LayerNormalization" and all(
@@ -148,21 +235,29 @@ class _Graph:
         return name
 
 
-def _peaks(model: onnx.ModelProto, names: list[str], probes: Ints) -> dict[str, Floats]:
-    """The greatest size of each channel, for those of the values that eight bits can hold."""
+def _coded_whole(name: str) -> tuple[list[NodeProto], _Coded]:
+    """With one step for all of a photo's tokens."""
+    coded = _Coded(*(f"{name}/{part}" for part in _Coded._fields))
+    return [helper.make_node("DynamicQuantizeLinear", [name], coded)], coded
+
+
+def _loudness(model: onnx.ModelProto, names: list[str], probes: Ints) -> dict[str, _Loudness]:
+    """For those of the values that eight bits can hold."""
     outputs = len(model.graph.output)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = Session(model.SerializeToString())
     del model.graph.output[outputs:]
-    peaks: dict[str, Floats] = {}
+    peaks, unevenness = defaultdict(list), defaultdict(list)
     for number, probe in enumerate(probes):
         values = session({"pixels": probe[None]})
         if not number:
             names = [name for name in names if not _is_outlying(values[name])]
         for name in names:
-            own = abs(values[name]).reshape(-1, values[name].shape[-1]).max(axis=0)
-            peaks[name] = np.maximum(peaks.get(name, own), own)
-    return peaks
+            sizes = abs(values[name]).reshape(-1, values[name].shape[-1])
+            tokens = sizes.max(axis=1).clip(1e-12)
+            peaks[name].append(sizes.max(axis=0))
+            unevenness[name].append(tokens.max() / np.sqrt(np.mean(tokens**2)))
+    return {n: _Loudness(np.max(peaks[n], axis=0), float(np.mean(unevenness[n]))) for n in names}
 
 
 def _is_outlying(values: Floats) -> bool:
