@@ -27,6 +27,10 @@ MEMORY = 4096
 """The most training photos that a model remembers. It bounds every quadratic step."""
 _SHRINKAGE = 0.4
 """Added to each variance, as a share of their mean. Chosen by cross-validation on reef fish."""
+_RUN = 64
+"""The neighbouring columns that are weighed as one. It is the width of a head of attention."""
+_COMMON_SIGNAL, _MOST_WORTH = 0.1, 4.0
+"""These keep a handful of photos from silencing a run of columns, or resting all on one."""
 _BLOCK = 1024
 _NEAR_CLASSES = 30.0
 """How sharply the nearest classes outweigh the rest, for a unit of cosine. On the reef fish's
@@ -160,10 +164,12 @@ def fit_whitening(raw: Floats, classes: Ints) -> tuple[Floats, Floats]:
     centre, residuals = raw.mean(axis=0), class_means(raw, classes)[classes]
     residuals -= raw
     scatter = residuals.T @ residuals
-    scatter /= max(np.trace(scatter) / len(centre), 1e-9)
     # With few photos beyond each class's first, the scatter shows few directions: trust it less.
     freedom = max(len(raw) - (classes.max() + 1), 1)
-    scatter[np.diag_indices_from(scatter)] += _SHRINKAGE * max(1, len(centre) / freedom) ** 0.5
+    shrinkage = _SHRINKAGE * max(1, len(centre) / freedom) ** 0.5
+    worth = _worth(scatter.diagonal() / freedom, raw.var(axis=0) * len(raw) / max(len(raw) - 1, 1))
+    scatter /= max(np.mean(scatter.diagonal() * worth), 1e-9)
+    scatter[np.diag_indices_from(scatter)] += shrinkage / worth
     whitening, _ = lapack.strtri(cholesky(scatter.T, overwrite_a=True, check_finite=False))
     return centre, whitening
 
@@ -185,6 +191,19 @@ def class_means(x: Floats, classes: Ints, counted: Bools | bool = True) -> Float
 
     share = (counted * shared_weights(classes)).astype(np.float32)
     return csr_array((share, (classes, np.arange(len(x))))) @ x
+
+
+def _worth(within: Floats, overall: Floats) -> Floats:
+    """[width]: how much each column should count, from its variance within classes and overall.
+
+    A readout has several parts, and which tells species apart best depends on the organisms. One
+    column's figures are too noisy, so those of its run of neighbours are used.
+    """
+    runs = np.arange(len(within)) // _RUN
+    noise, total = (np.bincount(runs, own) / np.bincount(runs) + 1e-12 for own in (within, overall))
+    signal = np.maximum(total / noise - 1, 0) + 1e-6
+    worth = (signal + _COMMON_SIGNAL * signal.mean()) / noise
+    return np.clip(worth / np.median(worth), 1 / _MOST_WORTH, _MOST_WORTH)[runs].astype(np.float32)
 
 
 def _crowding(directions: Floats) -> Floats:
