@@ -17,6 +17,13 @@ def test_no_pair_of_weights_can_overflow_sixteen_bits_and_none_is_coarser_than_i
     assert abs(integers).max(axis=0).mean() > 100
 
 
+def model_of(nodes, **constants):
+    ends = [[helper.make_tensor_value_info(n, 1, None)] for n in ("pixels", "embedding")]
+    tensors = [numpy_helper.from_array(values, name) for name, values in constants.items()]
+    graph = helper.make_graph(nodes, "loud", *ends, tensors)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
+
+
 @pytest.fixture
 def loud_channel():
     """A norm with one channel forty times as loud, and a product that makes little of it."""
@@ -27,10 +34,7 @@ def loud_channel():
         helper.make_node("LayerNormalization", ["pixels", "gain"], ["normed"]),
         helper.make_node("MatMul", ["normed", "weights"], ["embedding"]),
     ]
-    ends = [[helper.make_tensor_value_info(n, 1, None)] for n in ("pixels", "embedding")]
-    constants = [numpy_helper.from_array(gain, "gain"), numpy_helper.from_array(weights, "weights")]
-    graph = helper.make_graph(nodes, "loud", *ends, constants)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
+    return model_of(nodes, gain=gain, weights=weights)
 
 
 def test_a_loud_channel_does_not_drown_the_others(loud_channel, monkeypatch):
@@ -45,3 +49,26 @@ def test_a_loud_channel_does_not_drown_the_others(loud_channel, monkeypatch):
     damped = error()
     monkeypatch.setattr(quantise, "_damping", lambda peaks, _: np.ones_like(peaks))
     assert damped < 0.02 < error() / 4
+
+
+@pytest.mark.parametrize("operator", ["Gelu", "Identity"])
+def test_a_loud_token_does_not_drown_the_others(operator, monkeypatch):
+    rng = np.random.default_rng(0)
+    nodes = [
+        helper.make_node(operator, ["pixels"], ["hidden"]),
+        helper.make_node("MatMul", ["hidden", "weights"], ["embedding"]),
+    ]
+    model = model_of(nodes, weights=rng.normal(size=(64, 32)).astype(np.float32))
+    probes = rng.normal(size=(5, 30, 64)).astype(np.float32)
+    probes[:, 0] *= 30
+    photos = probes[3:].copy()
+    photos[1, 5] = 0
+    exact = Session(model.SerializeToString())({"pixels": photos})["embedding"][:, 1:]
+
+    def error():
+        found = Session(quantise.quantise(model, probes[:3]))({"pixels": photos})["embedding"]
+        return (found[:, 1:] - exact).std() / exact.std()
+
+    by_token = error()
+    monkeypatch.setattr(quantise, "_UNEVEN", np.inf)
+    assert by_token < 0.015 < error() / 4

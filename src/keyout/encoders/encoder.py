@@ -20,7 +20,7 @@ class EncoderRequest:
 
     backbone: str
     size: int | None = None
-    readout: str = "subject"
+    readout: str = "specimen"
     precision: str = "int8"
     mirror: bool = False
 
@@ -42,7 +42,7 @@ class EncoderSpec:
         revision: The commit on the hub, where there is one.
         size: The side of the square, in pixels.
         width: The length of an embedding.
-        readout: "subject" or "scene".
+        readout: One of `dinov2.READOUTS`.
         precision: "int8" or "fp32".
         mirror: Whether the graph averages over the photo and its mirror image.
         tuned: Whether the weights were fine-tuned.

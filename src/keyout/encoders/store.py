@@ -12,7 +12,7 @@ from keyout.errors import KeyoutError
 from keyout.files import replacing
 from keyout.progress import say
 
-_RECIPE = 4
+_RECIPE = 5
 """Raise it when a change to the code makes the same backbone compile to another graph."""
 
 
