@@ -113,7 +113,7 @@ class Space:
         white, lengths = whiten(raw, centre, whitening)
         means = class_means(white, classes)
         directions = unit(means)
-        remembered = _even_sample(classes, np.random.default_rng(seed))
+        remembered = even_sample(classes, np.random.default_rng(seed), guessed)
         of_classes = np.column_stack(
             [_crowding(directions), _cohesion(means, np.bincount(classes))]
         )
@@ -225,9 +225,14 @@ def _cohesion(means: Floats, counts: Ints) -> Floats:
     return np.where(several, cohesion, average).astype(np.float32)
 
 
-def _even_sample(classes: Ints, rng: np.random.Generator) -> Ints:
-    """At most `MEMORY` rows, sorted by class: every class's first, then every class's second..."""
+def even_sample(classes: Ints, rng: np.random.Generator, guessed: Bools | None = None) -> Ints:
+    """At most `MEMORY` rows, sorted by class: every class's first, then every class's second...
+
+    Within a class, the rows that are `guessed` [n] come last.
+    """
     order = rng.permutation(len(classes))
+    if guessed is not None:
+        order = order[np.argsort(guessed[order], kind="stable")]
     order = order[np.argsort(classes[order], kind="stable")]
     turn = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
     return order[np.sort(np.argsort(turn + rng.random(len(order)))[:MEMORY])]
