@@ -18,13 +18,14 @@ _CLASSIFICATION = _names(
 
 STORED_NAMES = {
     "ModelBundle": _names(
-        "encoders head decision photos context tasks estimate crops",
+        "encoders head decision photos context tasks estimate crops finder",
         version="keyout",
         prompts="wording",
     ),
     "EncoderSpec": _names(
         "backbone revision size width readout precision mirror tuned text licence"
     ),
+    "Finder": _names("size shape credit", map_graph="map", detection_graph="detection"),
     "ContextColumn": _names("name kind levels"),
     "StoredPrompts": _names("encoder descriptions", task="question", concepts="shares"),
     "Description": _names("label trait text species"),

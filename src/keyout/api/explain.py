@@ -17,6 +17,7 @@ from keyout.inputs.readers import Inputs, flatten, is_photo, read
 from keyout.options import ExplainOptions, InputOptions, PredictOptions, take_all
 from keyout.pipeline.predictor import Predictor
 from keyout.progress import track
+from keyout.regions.stage import clearest
 
 if TYPE_CHECKING:
     from keyout.explaining.overview import Overview
@@ -60,7 +61,7 @@ def explain(
                 "These options are for single photos. Name the photos, or add --each."
             )
         return _explain_set(predictor, inputs, input_options, page)
-    dataset = read(inputs, input_options)
+    dataset = predictor.read(inputs, input_options)
     if len(dataset) > _MOST:
         raise KeyoutError(f"That is {len(dataset):,} photos, and a page holds {_MOST}. Give fewer.")
     alone = dataset.each_alone()
@@ -68,9 +69,11 @@ def explain(
     explanations = [explainer(alone.take(row)) for row in rows]
     if flatten(data):
         encoders, device_options = predictor.model.encoders, predictor.device
-        known = read(data, replace(input_options, where=()))
+        known = clearest(read(data, replace(input_options, where=())), predictor.region_tools)
         library = TrainingPhotos(known, embed_all(encoders, known.sources, device_options).vectors)
-        vectors = embed_all(encoders, alone.sources, device_options).vectors
+        vectors = embed_all(
+            encoders, clearest(alone, predictor.region_tools).sources, device_options
+        ).vectors
         for own, vector in zip(explanations, vectors, strict=True):
             own.neighbours.extend(library.nearest(vector))
     if page:

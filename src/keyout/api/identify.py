@@ -9,7 +9,7 @@ import polars as pl
 from keyout.api.load import load
 from keyout.api.model import Model
 from keyout.files import StrPath, Writer
-from keyout.inputs.readers import Inputs, flatten, read
+from keyout.inputs.readers import Inputs, flatten
 from keyout.options import DeviceOptions, InputOptions, OutputOptions, PredictOptions, take_all
 from keyout.outputs.formats import choose_format
 from keyout.outputs.sorting import check_sorting, sort_into
@@ -58,7 +58,7 @@ def identifying(
     file = writer.claim(output) if output else None
     if output_options.sort_into:
         check_sorting(output_options.sort_into, inputs)
-    dataset = read(inputs, predictor.input_options(input_options))
+    dataset = predictor.read(inputs, input_options)
     chosen.check(dataset)
     identified = identify_dataset(predictor, dataset, output_options.keep, output)
     if file:

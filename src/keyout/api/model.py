@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from keyout.files import StrPath, Writer, is_model
-from keyout.inputs.readers import Inputs, read
+from keyout.inputs.readers import Inputs
 from keyout.model.bundle import ModelBundle
 from keyout.model.file import write_model
 from keyout.options import DeviceOptions, InputOptions, OutputOptions, PredictOptions, take_all
@@ -48,7 +48,7 @@ class Model:
         (output_options,) = take_all({"keep": options.pop("keep", None)}, OutputOptions)
         input_options, *rest = take_all(options, InputOptions, PredictOptions, DeviceOptions)
         predictor = self.predictor(*rest)
-        dataset = read(inputs, predictor.input_options(input_options))
+        dataset = predictor.read(inputs, input_options)
         return identify_dataset(predictor, dataset, output_options.keep).answers
 
     def predictor(

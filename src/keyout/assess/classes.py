@@ -93,7 +93,7 @@ def outside_figures(taxonomy: Taxonomy, scored: ScoredAnswers) -> dict[str, Any]
             "answered": _share(own, scored.weight),
             "error": _share(truth[own] != tip, scored.weight[own]),
         }
-        blank |= own & (name.casefold() in ("blank", "empty"))
+        blank |= own & taxonomy.blank[tip]
     return {"each": each, "animals_called_blank": _share(blank[animal], scored.weight[animal])}
 
 

@@ -37,7 +37,8 @@ def duplicates(training_input: TrainingInput, log_p: Floats) -> Iterator[Finding
             kept = int(rows[np.nan_to_num(log_p[rows], nan=-1e9).argmax()])
         for row in rows[rows != kept].tolist():
             same = digests[row] == digests[kept]
-            if observations[row] == observations[kept] and not same:
+            regions_of_one = dataset.samples[row].where == dataset.samples[kept].where
+            if regions_of_one or (observations[row] == observations[kept] and not same):
                 continue
             suspicion = 0.3
             said = "The same file as another" if same else "Nearly the same as another photo"

@@ -22,7 +22,9 @@ Overwrite = Annotated[
     Parameter(help="Replace files that this command did not write, or that have been changed."),
 ]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
-_AS_FLAGS = {"crop": Annotated[bool | None, Parameter(negative="--no-crop")]}
+_AS_FLAGS = {
+    name: Annotated[bool | None, Parameter(negative=f"--no-{name}")] for name in ("crop", "find")
+}
 """In `--crop boxes.json` the file is one more input, which `read` knows by its content."""
 
 

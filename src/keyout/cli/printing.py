@@ -146,7 +146,7 @@ def show_identified(identified: Identifications, output: Path | None, as_json: b
         by_rank.update(piece.select(ranks).collect().to_series().to_list())
     rows, counts = by_rank.total(), {rank: n for rank, n in by_rank.most_common() if rank}
     if as_json:
-        summary = {"photos": len(identified.dataset), "unreadable": identified.unreadable}
+        summary = {"photos": identified.photos, "unreadable": identified.unreadable}
         rest = {"output": str(output)} if output else {"answers": identified.answers.to_dicts()}
         print(
             json.dumps(

@@ -29,7 +29,7 @@ from keyout.pipeline.preparation import TrainingInput, TrainSettings
 from keyout.pipeline.training import fit
 
 _SHARED = field_names(InputOptions) | field_names(DeviceOptions)
-_SHARED |= {"traits", "context", "corrections", "seed", "folds"}
+_SHARED |= {"traits", "context", "corrections", "find", "seed", "folds"}
 """What every candidate must agree on, to be judged on the same photos."""
 _MOST_CANDIDATES = 500
 

@@ -45,7 +45,7 @@ def embed_on_cluster(
 ) -> Iterator[PhotoEmbedding]:
     """As `embed`. The cache here never reads a photo, and knows it by its size and times."""
     ray, rest = _connected(address), iter(sources)
-    shared = ray.put([Encoder(encoder.spec, encoder.graph) for encoder in encoders])
+    shared = ray.put([replace(encoder, weights=b"") for encoder in encoders])
     keys = [encoder.key for encoder in encoders]
     with closing(EmbeddingCache()) as cache:
         while window := list(islice(rest, _WINDOW)):

@@ -93,7 +93,7 @@ def embed(
 
         yield from embed_on_cluster(encoders, sources, device_options.ray)
         return
-    if device_options and device_options.device != "cpu":
+    if device_options and device_options.device != "cpu" and encoders[0].has_network:
         from keyout.encoders import gpu
 
         encoders = [gpu.on_device(encoder, device_options.device) for encoder in encoders]

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from PIL import Image
@@ -80,6 +81,8 @@ class Encoder:
     graph: bytes = field(repr=False)
     weights: bytes = field(default=b"", repr=False)
     folder: str = field(default="", compare=False)
+    has_network: ClassVar[bool] = True
+    """Whether PyTorch can rebuild what the graph was made from, and so run it on a GPU."""
 
     @cached_property
     def key(self) -> bytes:

@@ -7,6 +7,7 @@ from PIL import Image
 
 from keyout.arrays import Floats
 from keyout.explaining.neighbours import Neighbour
+from keyout.media.sources import Box
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Explanation:
         contest: The best guess and the runner-up among the described classes.
         shares: The log-odds that each trait adds for the first of those against the second.
         context: The best guess's probability with each column of context left out.
+        frame, boxes: If the finder cut the `photo` out: what from, and all that it found there.
     """
 
     image: str
@@ -45,3 +47,5 @@ class Explanation:
     context: list[WhatIf] = field(default_factory=list)
     what_ifs: list[WhatIf] = field(default_factory=list)
     neighbours: list[Neighbour] = field(default_factory=list)
+    frame: Image.Image | None = None
+    boxes: list[Box] = field(default_factory=list)

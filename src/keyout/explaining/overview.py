@@ -19,6 +19,7 @@ from keyout.inputs.dataset import Dataset
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.media.photos import Photo, within
 from keyout.pipeline.predictor import Predictor
+from keyout.regions.stage import clearest
 from keyout.tasks.classification.task import Classification
 
 _PLOTTED, _CHECKED, _EXAMPLES = 1000, 200, 8
@@ -72,13 +73,15 @@ def overview(predictor: Predictor, dataset: Dataset) -> Overview:
         )
     labelled = np.flatnonzero(truth.photos[:, -1] != BLANK)
     rows = np.sort(np.random.default_rng(0).permutation(labelled)[:_PLOTTED])
-    photos = embed_all(model.encoders, [dataset.sources[row] for row in rows], predictor.device)
-    rows, photos = rows[photos.readable], photos.select(np.flatnonzero(photos.readable))
+    dataset = clearest(dataset.take(rows), predictor.region_tools)
+    photos = embed_all(model.encoders, dataset.sources, predictor.device)
+    readable = np.flatnonzero(photos.readable)
+    rows, photos, dataset = rows[readable], photos.select(readable), dataset.take(readable)
     if len(rows) < 5:
         raise KeyoutError(
             "A set needs five or more readable, labelled photos. Add --each for fewer."
         )
-    dataset, tips = dataset.take(rows), truth.photos[rows, -1]
+    tips = truth.photos[rows, -1]
     labels = [truth.lineages[row][-1] for row in rows]
     scores = predictor.head(photos.vectors)
     ranked = np.argsort(-task.scores(scores), axis=1)[:, :2]

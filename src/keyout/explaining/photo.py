@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from keyout.arrays import Floats
-from keyout.encoders.embed import PhotoEmbedding
 from keyout.errors import KeyoutError
 from keyout.explaining.explanation import Explanation, WhatIf
 from keyout.explaining.heat import HiddenViews, box_mask, embed_hidden, hide
@@ -15,9 +14,10 @@ from keyout.explaining.words import Words
 from keyout.heads.concepts import by_trait
 from keyout.heads.zero_shot import ANY
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.presence import found_box
+from keyout.inputs.sample import WHOLE_FRAME
 from keyout.inputs.taxa.names import key, read_name
 from keyout.media.photos import Photo, within
-from keyout.media.sources import UnreadablePhoto
 from keyout.options import ExplainOptions
 from keyout.pipeline.answers import answer_table
 from keyout.pipeline.predictor import Predictor, ScoredBatch
@@ -39,25 +39,31 @@ class Explainer:
             if getattr(explaining, option):
                 self._words.require(option, descriptions=option != "text")
 
-    def __call__(
-        self, one: Dataset, embedded: PhotoEmbedding | None = None, *, words: bool = True
-    ) -> Explanation:
+    def __call__(self, one: Dataset, *, words: bool = True) -> Explanation:
         """Explain the one photo of a dataset. Without `words` it needs no PyTorch."""
-        image = one.images[0]
-        try:
-            photo = Photo(one.sources[0]).pixels(within(_SHOWN))
-        except UnreadablePhoto as problem:
-            raise KeyoutError(f"Can't explain {image}: {problem}.") from problem
-        given = [embedded] if embedded else None
-        predictor = self._predictor
-        (batch,) = predictor.score(one, embedded=given)
+        predictor, (image,) = self._predictor, one.images
+        (batch,) = predictor.score(one)
+        if not batch.photos.readable.any():
+            raise KeyoutError(f"Can't explain {image}: {batch.photos.problems[0]}.")
         predicted = predictor.predict(batch)
-        answer, outputs = answer_table(predictor, one, predicted), predicted.outputs
+        answer = answer_table(predictor, one, predicted)
+        # Of several regions, the maps are of the one that has most say in the answer.
+        subject = batch.samples[int(np.argmax(predicted.records.members[0] * (1 + batch.presence)))]
+        photo, frame = Photo(subject.source).pixels(within(_SHOWN)), None
+        in_frame = (own for own in batch.samples if own.second == subject.second)
+        boxes = list(filter(None, map(found_box, in_frame)))
+        if subject.region.presence is not None:
+            frame = Photo(replace(subject, region=WHOLE_FRAME).source).pixels(within(_SHOWN))
+        if len(batch.samples) > 1:
+            (batch,) = predictor.score(one.with_samples([subject]))
+        outputs = predictor.decide(batch, batch.readable)
         views = HiddenViews.of(self._model.encoders, photo)
         scores = predictor.head(views.embeddings, batch.context.repeat(len(views.masks), axis=0))
         subjects = (own for task in predictor.tasks for own in task.subjects(outputs, scores))
         maps = {caption: views.heat(own) for caption, own in subjects}
-        explanation = Explanation(image, photo, answer.row(0, named=True), maps)
+        explanation = Explanation(
+            image, photo, answer.row(0, named=True), maps, frame=frame, boxes=boxes
+        )
         explanation.context.extend(self._without_context(batch, outputs))
         explanation.what_ifs.extend(self._hidden(photo, batch, outputs))
         texts: dict[str, Floats] = {}

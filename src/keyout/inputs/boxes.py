@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 from PIL import ExifTags
 
+from keyout.arrays import Floats
 from keyout.errors import KeyoutError, listing
 from keyout.inputs.dataset import Dataset, number
+from keyout.inputs.sample import Region
 from keyout.inputs.tables.values import read_numbers
 from keyout.inputs.taxa.latin import is_binomial
 from keyout.inputs.taxa.names import is_outside
@@ -24,6 +26,10 @@ _SLACK = 0.1
 """Boxes drawn by hand overhang the photo a little. More than this means that they are in pixels."""
 
 
+class NoBoxes(KeyoutError):
+    """Cropping was asked for, and the input has no boxes."""
+
+
 def box_cells(
     box: Sequence[float], width: float | None = 1, height: float | None = 1
 ) -> dict[str, float]:
@@ -37,20 +43,12 @@ def box_cells(
 def cropped(dataset: Dataset) -> Dataset:
     """Each row's source cut to its box. The boxes of one photo stay in one observation."""
     dataset = _in_shares(dataset)
-    columns = [dataset.sheet.find([name]) for name in BOX_COLUMNS]
-    boxes = np.full((len(dataset), 4), np.nan)
-    if all(columns):
-        boxes = np.column_stack([read_numbers(*dataset.texts(str(name))) for name in columns])
+    boxes = _boxes(dataset)
     boxed = ~np.isnan(boxes).any(axis=1)
     if not boxed.any() and not any(sample.region.detected for sample in dataset.samples):
-        raise KeyoutError(
+        raise NoBoxes(
             f"{dataset.sheet.name} has no boxes to crop to. Add MegaDetector's JSON for these "
             "photos to the inputs, or give --no-crop if each is already cut to one animal."
-        )
-    reach = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-    for row in np.flatnonzero(boxed & (abs(reach - 0.5) > 0.5 + _SLACK).any(axis=1))[:1]:
-        raise KeyoutError(
-            f"{dataset.where(row)}: the box lies outside the photo. Write it as shares from 0 to 1."
         )
     samples = []
     for sample, box, has_box in zip(dataset.samples, boxes.tolist(), boxed, strict=True):
@@ -60,6 +58,31 @@ def cropped(dataset: Dataset) -> Dataset:
             sample = replace(sample, file=NO_BOX)
         samples.append(replace(sample, mixed=True))
     return replace(dataset, samples=samples, cropped=True)
+
+
+def with_given_boxes(dataset: Dataset) -> Dataset:
+    """The same rows, with the boxes in the input's columns in place of any that might be found."""
+    if dataset.cropped or not dataset.sheet.has(*BOX_COLUMNS):
+        return dataset
+    dataset = _in_shares(dataset)
+    return dataset.with_samples(
+        sample if np.isnan(box).any() else replace(sample, region=Region(tuple(box), presence=1.0))
+        for sample, box in zip(dataset.samples, _boxes(dataset).tolist(), strict=True)
+    )
+
+
+def _boxes(dataset: Dataset) -> Floats:
+    """[n, 4]: NaN where a row has none."""
+    columns = [dataset.sheet.find([name]) for name in BOX_COLUMNS]
+    if not all(columns):
+        return np.full((len(dataset), 4), np.nan)
+    boxes = np.column_stack([read_numbers(*dataset.texts(str(name))) for name in columns])
+    reach = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+    for row in np.flatnonzero((abs(reach - 0.5) > 0.5 + _SLACK).any(axis=1))[:1]:
+        raise KeyoutError(
+            f"{dataset.where(row)}: the box lies outside the photo. Write it as shares from 0 to 1."
+        )
+    return boxes
 
 
 def _in_shares(dataset: Dataset) -> Dataset:

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from keyout.arrays import Bools, Ints
+from keyout.arrays import Bools, Floats, Ints
 from keyout.errors import listing
+from keyout.inputs.presence import presence_in
 from keyout.inputs.sample import Sample
 from keyout.inputs.tables.sheets import Sheet, heading
 from keyout.inputs.tables.values import Where
@@ -59,6 +60,11 @@ class Dataset:
     def images(self) -> list[str]:
         """Each row's photo, as the input named it."""
         return [sample.image for sample in self.samples]
+
+    @cached_property
+    def presence(self) -> Floats:
+        """[n]: the probability that each row's region shows the subject."""
+        return presence_in(self.samples)
 
     @property
     def ranks(self) -> tuple[str, ...]:

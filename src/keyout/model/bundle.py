@@ -10,6 +10,7 @@ from keyout.encoders.encoder import Encoder
 from keyout.heads.concepts import ConceptHead
 from keyout.inputs.context import ContextColumn
 from keyout.inputs.labels.prompts import Description
+from keyout.regions.finder import Finder
 from keyout.tasks.contract import Task
 from keyout.tasks.taxon import Taxon
 
@@ -42,6 +43,7 @@ class ModelBundle:
         decision: The ONNX graph from an observation's scores to its answer.
         photos: A short hash of each training photo.
         crops: Whether it was trained on boxes, and so needs them.
+        finder: What draws its boxes, if it finds its subjects itself.
     """
 
     version: str
@@ -54,6 +56,7 @@ class ModelBundle:
     photos: Ints = field(repr=False)
     crops: bool = False
     prompts: StoredPrompts | None = None
+    finder: Finder | None = None
 
     def __post_init__(self) -> None:
         specs = (encoder.spec for encoder in self.encoders)

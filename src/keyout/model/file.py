@@ -103,6 +103,8 @@ def _model(members: Members, path: StrPath) -> ModelBundle:
 
 def _hash(members: Members, model: ModelBundle) -> str:
     graphs = members[_HEAD], members[_DECISION], *(encoder.key for encoder in model.encoders)
+    if model.finder:
+        graphs += model.finder.encoder.key, model.finder.detection_graph
     deciding = (name for name in members if "dials" in name or "trials" in name)
     arrays = (read_array(members[name]).tobytes() for name in deciding)
     return cache_key(members[_MANIFEST], *graphs, *arrays)

@@ -19,10 +19,13 @@ Members = dict[str, bytes]
 
 
 def store(value: Any, path: str, members: Members) -> Any:
-    """`value` as plain data. Each array becomes a member named after its `path`, and that name."""
+    """`value` as plain data. An array or a graph becomes a member, named after its `path`."""
     if isinstance(value, np.ndarray):
         members[f"{path}.npy"] = array_bytes(value)
         return f"{path}.npy"
+    if isinstance(value, bytes):
+        members[f"{path}.onnx"] = value
+        return f"{path}.onnx"
     if is_dataclass(value):
         kind: dict[str, Any] = {"kind": value.kind} if isinstance(value, Task) else {}
         parts = by_stored_name(value).items()
@@ -36,6 +39,8 @@ def restore(hint: Any, stored: Any, members: Members) -> Any:
     """What `store` was given, checked against its type `hint`."""
     if hint in (Array, Bools, Floats, Ints):
         return read_array(members[stored])
+    if hint is bytes:
+        return members[stored]
     if hint is Task:
         hint = {own.kind: own for own in KINDS}[stored["kind"]]
     if isinstance(hint, type) and is_dataclass(hint):

@@ -32,6 +32,7 @@ class TrainOptions:
         preset: Sets the backbone and how many pixels it sees; by default fast.
         backbone: A timm, transformers or open_clip model or its folder. Repeat it to join some.
         head: The classifier on top of the backbone; by default discriminant.
+        find: Look for the subject in each frame, or don't. By default, the photos decide.
         finetune: Train the backbone too: minutes on a processor, and more of it on a GPU.
         prompts: A TOML or CSV file that describes each class in words.
         corrections: A table of corrections to the labels, as audit writes it.
@@ -47,6 +48,7 @@ class TrainOptions:
     preset: Literal["fast", "accurate"] = "fast"
     backbone: Names = ()
     head: HeadName = "discriminant"
+    find: bool | None = None
     finetune: bool = False
     prompts: Path | None = None
     corrections: Path | None = None

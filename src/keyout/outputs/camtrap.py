@@ -2,20 +2,24 @@
 
 from pathlib import PureWindowsPath
 
+import numpy as np
 import polars as pl
 
 from keyout.arrays import Ints
 from keyout.encoders.cache import cache_key
 from keyout.files import Output
-from keyout.inputs.boxes import BOX_COLUMNS
-from keyout.inputs.captures import stated_times
+from keyout.inputs.boxes import BOX_COLUMNS, box_table
+from keyout.inputs.captures import first_given, stated_times
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.presence import found_box
+from keyout.inputs.sample import HUMAN
 from keyout.model.bundle import ModelBundle
 from keyout.outputs.contract import Format
 from keyout.outputs.records import event_identifiers, identifiers, photo_records, with_answers
 from keyout.outputs.tables import SUFFIXES, write_table
 from keyout.pipeline.identification import Identifications
 from keyout.progress import say
+from keyout.tasks.contract import text_column
 
 CAMTRAP_COLUMNS = (
     *("observationID", "deploymentID", "mediaID", "eventID", "eventStart", "eventEnd"),
@@ -27,6 +31,7 @@ CAMTRAP_COLUMNS = (
 )
 """The standard asks for every one of them, in this order."""
 _CAMTRAP_TYPES = {"blank": "blank", "empty": "blank", "human": "human", "vehicle": "vehicle"}
+_HUMANS = "Homo sapiens"
 _SMALLEST_SIDE = 1e-6
 """Camtrap DP allows no box of no width, and none that overhangs the photo."""
 
@@ -54,7 +59,6 @@ def camtrap(
         )
     )
     start, end = (pl.when(pl.col(n).str.contains("T")).then(n) for n in ("start", "end"))
-    left, top, width, height = map(pl.col, BOX_COLUMNS)
     names = identifiers(records, pl.col("observation"))
     observations = records.with_columns(
         observationID=pl.Series([cache_key(name)[:16] for name in names]),
@@ -65,14 +69,8 @@ def camtrap(
         eventEnd=end.fill_null(start),
         observationLevel=pl.when(of_event).then(pl.lit("event")).otherwise(pl.lit("media")),
         observationType=kind,
-        scientificName=pl.when(named)
-        .then("answer")
-        .when(kind == "human")
-        .then(pl.lit("Homo sapiens")),
-        bboxX=left.clip(0, 1),
-        bboxY=top.clip(0, 1),
-        bboxWidth=_side(left, width),
-        bboxHeight=_side(top, height),
+        scientificName=pl.when(named).then("answer").when(kind == "human").then(pl.lit(_HUMANS)),
+        **_box_columns(*map(pl.col, BOX_COLUMNS)),
         classificationMethod=pl.lit("machine"),
         classifiedBy=pl.lit(f"Keyout {model.version}"),
         classificationProbability="confidence",
@@ -95,8 +93,55 @@ def _side(start: pl.Expr, size: pl.Expr) -> pl.Expr:
 
 
 def _write(identified: Identifications, file: Output) -> None:
-    answers = pl.concat(identified.records).collect()
-    write_table(camtrap(answers, identified.dataset, identified.record_of, identified.model), file)
+    answers, dataset = pl.concat(identified.records).collect(), identified.dataset
+    observations = camtrap(answers, dataset, identified.record_of, identified.model)
+    if identified.model.finder and not dataset.cropped:
+        observations = _with_found_boxes(observations, dataset, identified.record_of)
+    write_table(observations, file)
+
+
+def _with_found_boxes(observations: pl.DataFrame, dataset: Dataset, owners: Ints) -> pl.DataFrame:
+    """The standard has boxes on observations of media alone, so each box gets a row of its own.
+
+    Those follow an event's row, and take the place of a lone photo's.
+    """
+    rows = np.flatnonzero([found_box(sample) is not None for sample in dataset.samples])
+    found, observations = dataset.take(rows), observations.with_row_index("record")
+    media = [
+        given or own
+        for given, own in zip(first_given(found, ["mediaID"]), found.images, strict=True)
+    ]
+    passing = pl.lit(text_column([sample.region.detected for sample in found.samples]))
+    left, top, width, height = map(pl.lit, box_table(found.sources))
+    boxes = (
+        observations[owners[rows]]
+        .with_columns(
+            observationID=pl.format(
+                "{}-{}", "observationID", pl.int_range(1, pl.len() + 1).over("record")
+            ),
+            mediaID=pl.Series(media, dtype=pl.String),
+            observationLevel=pl.lit("media"),
+            observationType=pl.coalesce(passing, "observationType"),
+            scientificName=pl.when(passing == HUMAN)
+            .then(pl.lit(_HUMANS))
+            .when(passing.is_null())
+            .then("scientificName"),
+            **_box_columns(left, top, width, height),
+        )
+        .filter(pl.col("observationType") != "blank")
+    )
+    replaced = (pl.col("observationLevel") == "media") & pl.col("record").is_in(
+        boxes["record"].implode()
+    )
+    every = pl.concat([observations.filter(~replaced), boxes.cast(observations.schema)])
+    return every.sort("record", maintain_order=True).drop("record")
+
+
+def _box_columns(
+    left: pl.Expr, top: pl.Expr, width: pl.Expr, height: pl.Expr
+) -> dict[str, pl.Expr]:
+    sides = left.clip(0, 1), top.clip(0, 1), _side(left, width), _side(top, height)
+    return dict(zip(BOX_COLUMNS, sides, strict=True))
 
 
 FORMAT = Format(SUFFIXES, _write, check_input)

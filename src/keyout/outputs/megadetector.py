@@ -9,9 +9,10 @@ from typing import Any
 
 from keyout.files import Output
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.presence import found_box
 from keyout.inputs.readers.megadetector import CATEGORIES, CONFIDENCE
+from keyout.inputs.sample import Region
 from keyout.inputs.taxa.names import is_outside
-from keyout.media.sources import Crop
 from keyout.outputs.contract import Format
 from keyout.pipeline.identification import Identifications
 
@@ -62,22 +63,30 @@ def _images(
     for file, own in groupby(rows, key=lambda row: row[1][0]):
         detections, failures = [], []
         for row, (_, answer) in own:
-            said, source = answer["answer"], dataset.sources[row]
-            kind = _KINDS.get((said or "").casefold(), _ANIMAL)
-            if said is None:
+            sample = dataset.samples[row]
+            if answer["answer"] is None:
                 failures.append(answer["problem"])
-            elif kind != _ANIMAL or not is_outside(said):
-                sure = _UNDECIDED if answer["confidence"] is None else answer["confidence"]
-                found = {
-                    "category": kind,
-                    "conf": sure if sureness is None else float(sureness[row] or sure),
-                    "bbox": source.box if isinstance(source, Crop) else (0, 0, 1, 1),
-                }
-                if kind == _ANIMAL:
-                    found["classifications"] = [[names.setdefault(said, str(len(names))), sure]]
-                detections.append(found)
+            elif sample.region.presence is None or found_box(sample):
+                stated = float(sureness[row]) if sureness is not None and sureness[row] else None
+                detections += _detection(sample.region, answer, stated, names)
         failed = failures and not detections
         yield {"file": file} | ({"failure": failures[0]} if failed else {"detections": detections})
+
+
+def _detection(
+    region: Region, answer: dict[str, Any], stated: float | None, names: dict[str, str]
+) -> list[dict[str, Any]]:
+    """One for a region, or none if it is blank. `stated` is the confidence of the user's detector."""
+    said = region.detected or answer["answer"]
+    kind = _KINDS.get(said.casefold(), _ANIMAL)
+    if kind == _ANIMAL and is_outside(said):
+        return []
+    sure = _UNDECIDED if answer["confidence"] is None else answer["confidence"]
+    conf = stated or round(region.presence or sure, 4)
+    found = {"category": kind, "conf": conf, "bbox": region.box or (0, 0, 1, 1)}
+    if kind == _ANIMAL:
+        found["classifications"] = [[names.setdefault(said, str(len(names))), sure]]
+    return [found]
 
 
 def _files(dataset: Dataset) -> Iterator[str]:

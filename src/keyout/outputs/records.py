@@ -38,7 +38,8 @@ def photo_records(dataset: Dataset, owners: Ints, wanted: Sequence[str]) -> pl.D
         {name: [getattr(own, name) for own in dataset.samples] for name in _SAMPLE}
     )
     cells = [pl.Series(name, first_given(dataset, [name])) for name in wanted]
-    photos = pl.DataFrame([*index, *cells, *facts, *box_table(dataset.sources)])
+    boxes = box_table(dataset.sources if dataset.cropped else [""] * len(dataset))
+    photos = pl.DataFrame([*index, *cells, *facts, *boxes])
     photos = photos.with_columns(pl.col(pl.String).replace("", None), owner=owners)
     times = pl.col("iso").sort_by("instant", nulls_last=True, maintain_order=True).drop_nulls()
     place = pl.col("latitude", "longitude", "uncertainty", "datum")

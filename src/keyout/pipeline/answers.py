@@ -1,39 +1,53 @@
 """Predictions as the table that users get."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from keyout.arrays import Bools, Ints
 from keyout.inputs.boxes import box_table
 from keyout.inputs.dataset import Dataset
-from keyout.pipeline.predictor import PredictedBatch, Predictor
+from keyout.inputs.presence import PRESENT, found_box
+from keyout.inputs.sample import Sample
+from keyout.pipeline.predictor import PredictedBatch, Predictor, ScoredBatch
 from keyout.tasks.contract import text_column
 
+NO_ANIMAL = "no animal was found"
 _OUT_OF_RANGE = np.log(0.15)
 """A taxon is flagged where it was seen at under this share of the rate that chance would give."""
 
 
 def answer_table(predictor: Predictor, dataset: Dataset, predicted: PredictedBatch) -> pl.DataFrame:
     """A row for each record of a batch. Where no photo could be read, there is only the problem."""
-    records, firsts = predicted.records, predicted.batch.firsts[predicted.records.observation]
+    batch, records, model = predicted.batch, predicted.records, predictor.model
+    listed = [np.flatnonzero(records.of_photo == record) for record in range(len(records.members))]
+    nothing = np.array([batch.presence[own].max() < PRESENT for own in listed])
     columns: dict[str, pl.Series] = {}
     for task in predictor.tasks:
         columns |= task.columns(predicted.outputs)
-    if dataset.has_observations and predictor.taxon:
+    if predictor.taxon and (dataset.has_observations or model.finder):
         columns["also"] = _other_species(predictor, predicted, columns)
     if predictor.classifications:
-        columns["note"] = _notes(predictor, predicted)
+        columns["note"] = _notes(predictor, predicted, nothing)
 
-    samples = [dataset.samples[row] for row in firsts]
-    detected = pl.Series([sample.region.detected for sample in samples])
-    answered = pl.Series(records.members.sum(axis=1) > 0) & (detected == "")
+    # A detector answers for what is no animal, unless there is an animal too.
+    kinds = (
+        next(filter(None, (batch.samples[n].region.detected for n in own)), "") for own in listed
+    )
+    detected = text_column(
+        [kind if empty else "" for kind, empty in zip(kinds, nothing, strict=True)]
+    )
+    answered = pl.Series(records.members.sum(axis=1) > 0) & detected.is_null()
     table = pl.DataFrame(columns).select(pl.when(answered).then(pl.all()).name.keep())
-    if predictor.taxon and dataset.cropped:  # the detector has answered for what is no animal
-        found = pl.lit(detected).replace("", None)
-        note = pl.when(found.is_not_null()).then(pl.lit("by the detector")).otherwise("note")
-        table = table.with_columns(found.fill_null(pl.col("answer")).alias("answer"), note=note)
+    if predictor.taxon:
+        note = pl.when(detected.is_not_null()).then(pl.lit("by the detector")).otherwise("note")
+        table = table.with_columns(answer=pl.lit(detected).fill_null(pl.col("answer")), note=note)
+    if model.finder and not dataset.cropped:
+        table = table.with_columns(*_sightings(dataset, batch, listed))
+    samples = [batch.samples[own[0]] for own in listed]
     heading = "observation" if dataset.has_observations else "image"
     names = pl.Series(heading, [sample.observation or sample.image for sample in samples])
     return table.insert_column(0, names).with_columns(problem=_problems(dataset, predicted))
@@ -70,6 +84,27 @@ def carried_columns(dataset: Dataset, keep: Iterable[str]) -> pl.DataFrame:
     return pl.DataFrame({column.name: column for column in columns})
 
 
+def _sightings(dataset: Dataset, batch: ScoredBatch, listed: list[Ints]) -> Iterator[pl.Series]:
+    """Of each record's regions: the most animals in one frame, and where the clearest one is."""
+    counts, clearest = [], []
+    for own in listed:
+        animals = own[(batch.presence[own] >= PRESENT) & batch.photos.readable[own]]
+        frames = Counter((batch.rows[n], batch.samples[n].second) for n in animals)
+        counts.append(max(frames.values(), default=0) if batch.photos.readable[own].any() else None)
+        clearest.append(max((batch.samples[n] for n in own), key=_clearness))
+    yield pl.Series("animals", counts, pl.Int64)
+    if dataset.has_observations:
+        yield text_column([own.image if found_box(own) else "" for own in clearest]).alias(
+            "best_photo"
+        )
+    yield from box_table([own.source if found_box(own) else "" for own in clearest])
+
+
+def _clearness(sample: Sample) -> tuple[bool, bool, float]:
+    """An animal comes before a person, and that before an empty frame."""
+    return bool(found_box(sample)), not sample.region.detected, sample.region.presence or 0
+
+
 def _other_species(
     predictor: Predictor, predicted: PredictedBatch, columns: dict[str, pl.Series]
 ) -> pl.Series:
@@ -83,12 +118,14 @@ def _other_species(
     return text_column(["; ".join(names) for names in others])
 
 
-def _notes(predictor: Predictor, predicted: PredictedBatch) -> pl.Series:
+def _notes(predictor: Predictor, predicted: PredictedBatch, nothing: Bools) -> pl.Series:
     task, context = predictor.classifications[0], predictor.model.context
     prediction, notes = task.prediction(predicted.outputs), []
-    for similarity, fits in zip(prediction.similarity, prediction.fit, strict=True):
+    for similarity, fits, empty in zip(prediction.similarity, prediction.fit, nothing, strict=True):
         odd = [own.name for own, fit in zip(context, fits, strict=True) if fit < _OUT_OF_RANGE]
-        if similarity < task.parameters.floor[0]:
+        if empty:
+            notes.append(NO_ANIMAL)
+        elif similarity < task.parameters.floor[0]:
             notes.append("unlike any training photo")
         else:
             notes.append(f"out of its usual range: {', '.join(odd)}" if odd else "")
@@ -97,11 +134,11 @@ def _notes(predictor: Predictor, predicted: PredictedBatch) -> pl.Series:
 
 def _problems(dataset: Dataset, predicted: PredictedBatch) -> pl.Series:
     batch, records = predicted.batch, predicted.records
-    found: list[list[str]] = [[] for _ in records.members]
+    found: list[dict[str, None]] = [{} for _ in records.members]
     for row, record, problem in zip(
         batch.rows, records.of_photo, batch.photos.problems, strict=True
     ):
         if problem:
             image = f"{dataset.images[row]}: " if dataset.has_observations else ""
-            found[record].append(image + problem)
+            found[record][image + problem] = None
     return text_column(["; ".join(problems) for problems in found])

@@ -8,10 +8,11 @@ import numpy as np
 
 from keyout.arrays import Bools, Ints, concatenate, rows_of
 from keyout.calibration.out_of_fold import Cases, Origin, Use
-from keyout.encoders.embed import Embeddings
+from keyout.encoders.embed import Embeddings, embed_all
 from keyout.errors import KeyoutError, listing
 from keyout.inputs.captures import captures_of
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.presence import stand_alone
 from keyout.inputs.splits.groups import Grouping, group_photos
 from keyout.inputs.splits.likeness import Looks
 from keyout.pipeline.predictor import Predictor, ScoredBatch
@@ -75,9 +76,10 @@ def evaluate_dataset(
     for batch in predictor.score(dataset, exif=True):
         # The other photos of a specimen that was trained on would flatter just as much.
         seen = batch.members @ predictor.model.was_trained_on(batch.photos.digests) > 0
-        trained_on += int(seen[batch.owners].sum())
-        photos.append(batch.photos)
-        order.append(batch.rows)
+        trained_on += len(np.unique(batch.rows[seen[batch.owners]]))
+        firsts = np.unique(batch.rows, return_index=True)[1]
+        photos.append(batch.photos.select(firsts))
+        order.append(batch.rows[firsts])
         for own, outputs in _predictions(predictor, batch, ~seen, several):
             cases.append(own)
             scored.append([task.score(truth, outputs, own) for task, truth in truths])
@@ -91,8 +93,7 @@ def evaluate_dataset(
             else f"No photo could be read. {dataset.where(0)}: {every.problems[0]}."
         )
     if grouping is None:
-        captures = captures_of(dataset, every.captures)
-        grouping = group_photos(dataset, captures, Looks(every.vectors, every.sketches))
+        grouping = _group(predictor, dataset, every)
     found = concatenate(cases)
     found = replace(found, group=grouping.groups[found.row], specimen=grouping.specimens[found.row])
     results = [
@@ -141,6 +142,16 @@ def no_better_than_guessing(figures: Figures) -> list[str]:
     return [name for name, own in each.items() if own.get("beats_guessing") is False]
 
 
+def _group(predictor: Predictor, dataset: Dataset, photos: Embeddings) -> Grouping:
+    """Bursts and scenes show in whole frames, and not in what the finder cuts from them."""
+    frames = photos
+    if predictor.model.finder:
+        frames = embed_all(predictor.model.encoders, dataset.sources, predictor.device)
+    return group_photos(
+        dataset, captures_of(dataset, photos.captures), Looks(frames.vectors, frames.sketches)
+    )
+
+
 def _truths(predictor: Predictor, dataset: Dataset) -> list[tuple[Task, Any]]:
     truths = [(task, task.truth(dataset)) for task in predictor.tasks]
     if all(truth is None for _, truth in truths):
@@ -163,7 +174,7 @@ def _predictions(
     records = np.flatnonzero(predicted.records.main)[wanted]
     rows = batch.rows[predicted.records.members[records].argmax(axis=1)]
     yield _cases(rows, Use.USUAL), _some(predicted.outputs, records)
-    alone = wanted[batch.owners] & batch.photos.readable
+    alone = wanted[batch.owners] & batch.photos.readable & stand_alone(batch.presence, batch.owners)
     for photos, outputs in predictor.decide_each_photo(batch) if each_photo else ():
         own = np.flatnonzero(alone[photos])
         yield _cases(batch.rows[photos][own], Use.LONE_PHOTOS), _some(outputs, own)

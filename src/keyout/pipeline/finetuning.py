@@ -11,7 +11,6 @@ from keyout.inputs.splits.assignment import deal_shares
 from keyout.inputs.splits.folds import FEWEST_TO_WITHHOLD
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.pipeline.preparation import TrainingInput, TrainSettings
-from keyout.tasks.training_set import Eligibility
 
 # A share of the photos, and the number beyond which more would hardly steady the figures.
 _CALIBRATING, _STOPPING = (0.2, 5000), (0.12, 2000)
@@ -35,9 +34,8 @@ def fine_tune(
     share = np.clip(_FEW_WITNESSES / fitted.sum(), _CALIBRATING[0], _MOST_CALIBRATING)
     calibrating = _share(training_input, fitted, (float(share), _CALIBRATING[1]))
     withheld = _withheld(training_input)
-    tuned = tune_on(
-        training_input, settings, fitted & ~calibrating & ~withheld, ~fitted & ~withheld
-    )
+    shown = ~withheld & training_set.eligible.shows_subject
+    tuned = tune_on(training_input, settings, shown & fitted & ~calibrating, shown & ~fitted)
     if not tuned.encoders:
         return training_input, tuned.figures
     training_input = training_input.seen_through(tuned.encoders, settings.device_options)
@@ -48,7 +46,9 @@ def fine_tune(
     training_set = replace(
         training_input.training_set,
         grouping=replace(training_set.grouping, description=description),
-        eligible=Eligibility(fitted, calibrating & fair, withheld & fair),
+        eligible=replace(
+            training_set.eligible, tested=calibrating & fair, withheld=withheld & fair
+        ),
         folds=(),
     )
     return replace(training_input, training_set=training_set), tuned.figures

@@ -1,7 +1,7 @@
 """Identify a whole dataset, a page of answers at a time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -14,6 +14,8 @@ from keyout.calibration.pooling import batch_rows
 from keyout.encoders.cache import cache_key
 from keyout.files import StrPath
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.presence import PRESENT
+from keyout.inputs.sample import Region
 from keyout.model.bundle import ModelBundle
 from keyout.model.file import model_hash
 from keyout.pipeline.answers import answer_table, carried_columns, one_row_a_box
@@ -32,6 +34,8 @@ class Identifications:
     An observation is one record, and each other species that it clearly holds is one more.
 
     Attributes:
+        dataset: The input, with a row for each region that was looked at.
+        photos: How many photos that is.
         records: Their answers in order, in pieces of which few need be in memory at once.
         record_of: [photos], the number of the record that each row of the `dataset` is under.
         main: For each piece, which of its records answer for their observation as a whole.
@@ -40,6 +44,7 @@ class Identifications:
 
     model: ModelBundle
     dataset: Dataset
+    photos: int
     records: list[pl.LazyFrame]
     record_of: Ints
     main: list[Bools]
@@ -81,15 +86,16 @@ def identify_dataset(
     pages = list(_pages(predictor, dataset, page_rows, log))
 
     photos = concatenate([page.photos for page in pages])
-    photos = rows_of(photos, np.argsort(photos.row))
-    pairs = np.column_stack([dataset.observations, photos.record])
+    photos = rows_of(photos, np.argsort(photos.row, kind="stable"))
+    pairs = np.column_stack([dataset.observations[photos.row], photos.record])
     _, firsts, record_of = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
-    bounds = np.cumsum([len(np.unique(record_of[rows])) for rows in page_rows])[:-1]
+    bounds = np.cumsum([page.answers.select(pl.len()).collect().item() for page in pages])[:-1]
     pieces = np.split(firsts, bounds)
     records = [page.answers for page in pages]
     if carried.width:
         records = [
-            _with_columns(own, carried[rows]) for own, rows in zip(records, pieces, strict=True)
+            _with_columns(own, carried[photos.row[rows]])
+            for own, rows in zip(records, pieces, strict=True)
         ]
     warnings = [
         *dataset.omissions,
@@ -99,9 +105,17 @@ def identify_dataset(
     for warning in warnings:
         say(warning)
     main = [photos.record[rows] == 0 for rows in pieces]
-    unreadable = int(photos.unreadable.sum())
+    unreadable = len(np.unique(photos.row[photos.unreadable]))
     return Identifications(
-        predictor.model, dataset, records, record_of, main, unreadable, warnings, log
+        predictor.model,
+        _located(dataset, photos),
+        len(dataset),
+        records,
+        record_of,
+        main,
+        unreadable,
+        warnings,
+        log,
     )
 
 
@@ -127,7 +141,7 @@ def _pages(
     """Each page in turn, from the log if an earlier run got that far."""
     names = [log.name(rows) if log else "" for rows in page_rows]
     logged = [log.get(name) if log else None for name in names]
-    if done := sum(len(page.photos.row) for page in logged if page):
+    if done := sum(len(np.unique(page.photos.row)) for page in logged if page):
         say(f"Carrying on: {done:,} photos are answered already.")
     skipped = {n for n in range(len(logged) * _PAGE) if logged[n // _PAGE]}
     batches = predictor.score(dataset, skipped=skipped)
@@ -144,19 +158,38 @@ def _answer(predictor: Predictor, dataset: Dataset, batch: ScoredBatch) -> Page:
     records, table = predicted.records, answer_table(predictor, dataset, predicted)
     signs = np.full((2, len(table)), np.nan, np.float32)
     for task in predictor.classifications[:1]:
-        prediction, answered = task.prediction(predicted.outputs), records.members.sum(axis=1) > 0
-        answered &= [
-            not dataset.samples[row].region.detected for row in batch.firsts[records.observation]
-        ]
+        prediction = task.prediction(predicted.outputs)
+        answered = (records.members * batch.presence).max(axis=1) >= PRESENT
         signs[:, answered] = prediction.similarity[answered], prediction.known[answered]
+    similarity, known_odds = signs[:, records.of_photo]
+    regions = [sample.region for sample in batch.samples]
     facts = PhotoFacts(
-        batch.rows,
-        records.of_photo - np.flatnonzero(records.main)[batch.owners],
-        ~batch.photos.readable,
-        predictor.model.was_trained_on(batch.photos.digests),
-        *signs[:, records.of_photo],
+        row=batch.rows,
+        record=records.of_photo - np.flatnonzero(records.main)[batch.owners],
+        unreadable=~batch.photos.readable,
+        trained_on=predictor.model.was_trained_on(batch.photos.digests),
+        similarity=similarity,
+        known_odds=known_odds,
+        box=np.array([own.box or [np.nan] * 4 for own in regions], float),
+        presence=np.array([own.presence for own in regions], float),
+        second=np.array([sample.second for sample in batch.samples], float),
+        detected=np.array([own.detected for own in regions]),
     )
     return Page(table.lazy(), facts)
+
+
+def _located(dataset: Dataset, photos: PhotoFacts) -> Dataset:
+    """The dataset with the frames and regions that the run looked at."""
+    located = dataset.take(photos.row)
+    samples = list(located.samples)
+    for n in np.flatnonzero(~np.isnan(photos.presence)).tolist():
+        region = Region(
+            tuple(photos.box[n].tolist()), str(photos.detected[n]), float(photos.presence[n])
+        )
+        samples[n] = replace(samples[n], region=region)
+    for n in np.flatnonzero(~np.isnan(photos.second)).tolist():
+        samples[n] = replace(samples[n], second=float(photos.second[n]))
+    return located.with_samples(samples)
 
 
 def _warnings(predictor: Predictor, photos: PhotoFacts, firsts: Ints) -> list[str]:
@@ -164,12 +197,12 @@ def _warnings(predictor: Predictor, photos: PhotoFacts, firsts: Ints) -> list[st
     new = rows_of(photos, firsts[~np.isnan(photos.similarity[firsts]) & ~photos.trained_on[firsts]])
     for task in predictor.classifications[:1]:
         warnings += batch_warnings(task.out_of_fold, task.promise, new.similarity, new.known_odds)
-    if trained_on := photos.trained_on.sum():
+    if trained_on := len(np.unique(photos.row[photos.trained_on])):
         warnings.append(
-            f"The model was trained on {trained_on:,} of these {len(photos.row):,} photos. It has "
+            f"The model was trained on {trained_on:,} of these {photos.row[-1] + 1:,} photos. It has "
             "seen their labels, so its answers for them don't show how well it does."
         )
-    if unreadable := photos.unreadable.sum():
+    if unreadable := len(np.unique(photos.row[photos.unreadable])):
         warnings.append(f"{unreadable:,} photos could not be read: see the problem column.")
     return warnings
 

@@ -14,6 +14,7 @@ def describe(predictor: Predictor) -> Figures:
         "model_hash": model_hash(model),
         "encoders": [{"backbone": spec.backbone, "size": spec.size} for spec in specs],
         "crops": model.crops,
+        "finder": model.finder and {"size": model.finder.size, "credit": model.finder.credit},
         "context": [by_stored_name(column) for column in model.context],
         "questions": [],
         "flags": [],

@@ -1,23 +1,32 @@
 """A model at work. Identify, evaluate, serve, explain and export all go through here."""
 
 import weakref
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice, tee
 
 import numpy as np
 
-from keyout.arrays import Bools, Floats, concatenate
+from keyout.arrays import Bools, Floats, Ints, concatenate
 from keyout.calibration.mixed import Records, split_mixed
-from keyout.calibration.pooling import BATCH, Batch, batch_rows, batches, singly
+from keyout.calibration.pooling import BATCH, Batch, batch_rows, singly
 from keyout.encoders.embed import Embeddings, PhotoEmbedding, embed
+from keyout.encoders.encoder import Encoder
 from keyout.errors import KeyoutError
+from keyout.inputs.boxes import NoBoxes
 from keyout.inputs.checklist import Checklist, read_checklist
 from keyout.inputs.context import complete, needs_exif, read_context
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.presence import presence_in
+from keyout.inputs.readers import Inputs, read
+from keyout.inputs.sample import Sample
+from keyout.media.sources import Source
 from keyout.model.bundle import ModelBundle
 from keyout.options import DeviceOptions, InputOptions, PredictOptions
 from keyout.progress import track
+from keyout.regions.contract import RegionTools
+from keyout.regions.stage import locate, locate_all
 from keyout.runtime import Session, cores
 from keyout.tasks.classification.task import Classification
 from keyout.tasks.contract import Arrays
@@ -29,11 +38,13 @@ class ScoredBatch(Batch):
     """Whole observations, after the head graph.
 
     Attributes:
+        samples: [photos]. A photo with several regions is there once for each.
         context: [photos, columns, 2]
         allowed: [photos, tips], by the checklist.
         scores: The head graph's outputs.
     """
 
+    samples: list[Sample]
     photos: Embeddings
     context: Floats
     allowed: Bools
@@ -43,6 +54,11 @@ class ScoredBatch(Batch):
     def readable(self) -> Floats:
         """[observations, photos]: the members that could be read."""
         return self.members * self.photos.readable
+
+    @cached_property
+    def presence(self) -> Floats:
+        """[photos]: the probability that each shows the subject."""
+        return presence_in(self.samples)
 
 
 @dataclass(frozen=True)
@@ -114,38 +130,65 @@ class Predictor:
             last = self._checklist = weakref.ref(dataset), checklist
         return last[1]
 
-    def score(
-        self,
-        dataset: Dataset,
-        *,
-        exif: bool = False,
-        skipped: Container[int] = (),
-        embedded: Iterable[PhotoEmbedding] | None = None,
-    ) -> Iterator[ScoredBatch]:
-        """Embed and score every photo, keeping each observation's photos in one batch.
+    def read(self, inputs: Inputs, options: InputOptions) -> Dataset:
+        """Photos to answer for. Where a row a box is asked for, the finder may draw the boxes."""
+        try:
+            return read(inputs, self.input_options(options))
+        except NoBoxes:
+            if not self.model.finder:
+                raise
+        _, boxes = locate_all(read(inputs, replace(options, crop=False)), self.region_tools)
+        return replace(boxes, cropped=True)
 
-        The batches with the numbers `skipped` are left out. If the photos have been `embedded`
-        already, they must come in the order of their observations.
+    def embed(
+        self, encoders: Sequence[Encoder], sources: Iterable[Source], *, exif: bool = False
+    ) -> Iterator[PhotoEmbedding]:
+        """Run the model's networks on photos, wherever that was asked for."""
+        return embed(encoders, sources, self.device, exif=exif)
+
+    @cached_property
+    def region_tools(self) -> RegionTools:
+        """What this model's sources of regions work with."""
+        names = self.taxon.taxonomy.names[-1] if self.taxon else ()
+        return RegionTools(self.model.finder, self.embed, {name.casefold() for name in names})
+
+    def score(
+        self, dataset: Dataset, *, exif: bool = False, skipped: Container[int] = ()
+    ) -> Iterator[ScoredBatch]:
+        """Locate, embed and score every photo, keeping each observation's photos in one batch.
+
+        The batches with the numbers `skipped` are left out.
         """
         model, observations = self.model, dataset.observations
-        given = read_context(dataset, model.context)
-        checklist = self.checklist(dataset)
-        if embedded is None:
-            wanted = [rows for n, rows in enumerate(batch_rows(observations)) if n not in skipped]
-            sources = (dataset.sources[row] for rows in wanted for row in rows)
-            embedded = embed(
-                model.encoders, sources, self.device, exif=exif or needs_exif(model.context)
-            )
-            embedded = track(embedded, "Identifying", sum(map(len, wanted)))
-        stream, width = iter(embedded), sum(encoder.spec.width for encoder in model.encoders)
-        for batch in (own for n, own in enumerate(batches(observations)) if n not in skipped):
-            rows = batch.rows
-            photos = Embeddings.of(islice(stream, len(rows)), len(rows), width)
+        given, checklist = read_context(dataset, model.context), self.checklist(dataset)
+        wanted = [rows for n, rows in enumerate(batch_rows(observations)) if n not in skipped]
+        stream = self._embed_regions(dataset, wanted, exif or needs_exif(model.context))
+        width = sum(encoder.spec.width for encoder in model.encoders)
+        for photo_rows in wanted:
+            samples, embedded = zip(*islice(stream, len(photo_rows)), strict=True)
+            batch = Batch.of(np.repeat(photo_rows, list(map(len, samples))), observations)
+            rows, photos = batch.rows, Embeddings.of(chain(*embedded), len(batch.rows), width)
             context = complete(given[rows], model.context, photos.captures, batch.owners)
             allowed = checklist.allowed[checklist.regions[rows]]
             scores = self.head(photos.vectors, context)
-            yield ScoredBatch(rows, batch.members, photos, context, allowed, scores)
+            yield ScoredBatch(
+                rows, batch.members, list(chain(*samples)), photos, context, allowed, scores
+            )
         next(stream, None)  # lets the progress bar and the cache close
+
+    def _embed_regions(
+        self, dataset: Dataset, batches: list[Ints], exif: bool
+    ) -> Iterator[tuple[list[Sample], list[PhotoEmbedding]]]:
+        """For each row of the `batches`: a sample for every region, and their embeddings."""
+        located, ahead = tee(locate(dataset, chain(*batches), self.region_tools))
+        sources = (sample.source for samples in ahead for sample in samples)
+        embedded = self.embed(self.model.encoders, sources, exif=exif)
+        for samples in self._track(located, sum(map(len, batches))):
+            yield samples, list(islice(embedded, len(samples)))
+        next(embedded, None)
+
+    def _track(self, photos: Iterator[list[Sample]], count: int) -> Iterator[list[Sample]]:
+        return track(photos, "Identifying", count)
 
     def head(self, vectors: Floats, context: Floats | None = None) -> Arrays:
         """The head graph's outputs for embeddings [photos, width], by default with no context."""
@@ -175,7 +218,7 @@ class Predictor:
         """The decision graph's outputs for each row of `members` [any, photos]."""
         first = members.argmax(axis=1)
         inputs = {name: values[photos] for name, values in batch.scores.items()}
-        inputs["members"] = members
+        inputs["members"], inputs["presence"] = members, batch.presence[photos]
         inputs["context"] = batch.context[photos][first]
         inputs["allowed"] = batch.allowed[photos][first]
         for task in self.tasks:

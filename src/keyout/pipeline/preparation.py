@@ -1,5 +1,6 @@
 """From the user's input to embedded, labelled and grouped photos: how every kind of run starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,8 +30,11 @@ from keyout.options import (
     take_all,
     with_config,
 )
+from keyout.pipeline.finding import check_finder, choose_finder, region_tools, teaching
 from keyout.pipeline.prompts import EmbeddedPrompts, describe
 from keyout.progress import say
+from keyout.regions.finder import Finder
+from keyout.regions.stage import locate_all
 from keyout.tasks.training_set import Eligibility, TrainingSet
 
 _NOTES_SHOWN = 8
@@ -83,6 +87,7 @@ class TrainingInput:
         skipped: Each photo that was left out, and why.
         warnings: What the user must know about the splits and the groups.
         test: The photos that the user set aside, if there are any.
+        finder: If there is one, the dataset has a row for each region that it drew.
     """
 
     dataset: Dataset
@@ -96,6 +101,13 @@ class TrainingInput:
     warnings: list[str]
     test: Dataset | None = None
     prompts: EmbeddedPrompts | None = None
+    finder: Finder | None = None
+
+    @property
+    def photo_count(self) -> int:
+        """However many regions each has."""
+        samples = self.dataset.samples
+        return len({(s.part, s.row, s.image) for s in samples} if self.finder else samples)
 
     def described(self, settings: TrainSettings) -> "TrainingInput":
         """With the descriptions that `settings` name, embedded by its encoders."""
@@ -117,9 +129,7 @@ class TrainingInput:
         """The same photos and groups, embedded by other encoders."""
         if encoders == self.encoders:
             return self
-        photos = embed_all(encoders, self.dataset.sources, device_options)
-        for image, problem in self.dataset.unreadable(photos.problems)[:1]:
-            raise KeyoutError(f"{image} changed during the run ({problem}). Run it again.")
+        photos = _embed_again(encoders, self.dataset, device_options)
         training_set = replace(self.training_set, vectors=unit(photos.vectors))
         return replace(self, encoders=encoders, training_set=training_set)
 
@@ -185,7 +195,7 @@ def prepare(dataset: Dataset, settings: TrainSettings, *, splits: bool = True) -
     if clashes := labels.conflicting_copies(dataset, grouping.copies):
         say(f"{len(clashes):,} photos have a copy with another label: see the report.")
     changes = labels.notes + clashes
-    return TrainingInput(
+    whole = TrainingInput(
         dataset,
         labels,
         photos.digests,
@@ -196,7 +206,56 @@ def prepare(dataset: Dataset, settings: TrainSettings, *, splits: bool = True) -
         skipped,
         warnings,
         test,
-    ).described(settings)
+    )
+    return _with_subjects(whole, settings).described(settings)
+
+
+def _with_subjects(whole: TrainingInput, settings: TrainSettings) -> TrainingInput:
+    """Cut to the subjects, if finding those helps. The whole frames still decide the groups."""
+    asked, device, before = settings.training.find, settings.device_options, whole.training_set
+    choice = choose_finder(asked, whole.dataset, whole.labels, whole.encoders, device)
+    found = whole
+    if choice.reason:
+        say(choice.reason)
+    if choice.finder:
+        rows, located = locate_all(whole.dataset, region_tools(choice.finder, whole.labels, device))
+        found = _regions_of(whole, rows, located, settings)
+        if asked is None:
+            vectors = found.training_set.vectors[np.unique(rows, return_index=True)[1]]
+            target = whole.labels.targets[0]
+            choice = check_finder(choice, target, before.grouping, before.vectors, vectors)
+            if not choice.finder:
+                say(choice.reason)
+    notes = [*whole.notes, *filter(None, [choice.reason])]
+    return replace(found if choice.finder else whole, finder=choice.finder, notes=notes)
+
+
+def _regions_of(
+    whole: TrainingInput, rows: Ints, located: Dataset, settings: TrainSettings
+) -> TrainingInput:
+    """With a row for each region that was `located`, in the photos with these `rows`."""
+    photos = _embed_again(whole.encoders, located, settings.device_options)
+    labels = read_labels(located, settings.input_options, settings.training)
+    training_set = whole.training_set.take(rows)
+    shown = teaching(located, training_set.observations, labels)
+    training_set = replace(
+        training_set,
+        vectors=unit(photos.vectors),
+        presence=located.presence,
+        eligible=replace(training_set.eligible, shows_subject=shown),
+    )
+    return replace(
+        whole, dataset=located, labels=labels, digests=photos.digests, training_set=training_set
+    )
+
+
+def _embed_again(
+    encoders: Sequence[Encoder], dataset: Dataset, device: DeviceOptions
+) -> Embeddings:
+    photos = embed_all(encoders, dataset.sources, device)
+    for image, problem in dataset.unreadable(photos.problems)[:1]:
+        raise KeyoutError(f"{image} changed during the run ({problem}). Run it again.")
+    return photos
 
 
 def _group(dataset: Dataset, photos: Embeddings, settings: TrainSettings) -> Grouping:

@@ -2,11 +2,13 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from keyout.arrays import Bools, Floats, Ints, concatenate
 from keyout.encoders.cache import cache_key, remove
@@ -17,12 +19,13 @@ from keyout.media.sources import stamp
 
 @dataclass(frozen=True)
 class PhotoFacts:
-    """What a run learnt of each photo beside its answer: [photos] each.
+    """What a run learnt of each photo beside its answer, with a row for each of its regions.
 
     Attributes:
         row: In the dataset.
         record: Which of its observation's records it is listed under; 0 for the main one.
-        similarity, known_odds: As that record was predicted; NaN if it was not.
+        similarity, known_odds: As that record was predicted; NaN if no animal was seen in it.
+        box: [photos, 4]. With `presence`, `second` and `detected`, as in its sample, or NaN.
     """
 
     row: Ints
@@ -31,6 +34,10 @@ class PhotoFacts:
     trained_on: Bools
     similarity: Floats
     known_odds: Floats
+    box: Floats
+    presence: Floats
+    second: Floats
+    detected: NDArray[np.str_]
 
 
 @dataclass(frozen=True)
@@ -72,9 +79,9 @@ class ResumeLog:
         answers, photos = self._paths(name)
         try:
             problems = pl.read_parquet(answers, glob=False)["problem"]
-            table = pl.read_parquet(photos, glob=False)
-            facts = PhotoFacts(*(table[own.name].to_numpy() for own in fields(PhotoFacts)))
-        except (OSError, pl.exceptions.PolarsError):
+            with np.load(photos, allow_pickle=False) as arrays:
+                facts = PhotoFacts(**arrays)
+        except (OSError, TypeError, ValueError, BadZipFile, pl.exceptions.PolarsError):
             return None
         if problems.str.contains("(?i)error|denied|timed out|network").any():
             return None
@@ -83,11 +90,12 @@ class ResumeLog:
     def put(self, name: str, page: Page) -> Page:
         """Store a page. It comes back with its answers left on disk."""
         paths = self._paths(name)
-        tables = page.answers.collect(), pl.DataFrame(vars(page.photos))
-        for path, table in zip(paths, tables, strict=True):
-            table.write_parquet(buffer := io.BytesIO())
+        answers, photos = io.BytesIO(), io.BytesIO()
+        page.answers.collect().write_parquet(answers)
+        np.savez(photos, allow_pickle=False, **vars(page.photos))
+        for path, content in zip(paths, (answers, photos), strict=True):
             with replacing(path) as stream:
-                stream.write(buffer.getvalue())
+                stream.write(content.getvalue())
         return Page(pl.scan_parquet(paths[0], glob=False), page.photos)
 
     def discard(self) -> None:
@@ -95,4 +103,4 @@ class ResumeLog:
         remove(self._folder)
 
     def _paths(self, name: str) -> tuple[Path, Path]:
-        return self._folder / f"{name}.parquet", self._folder / f"{name}.photos"
+        return self._folder / f"{name}.parquet", self._folder / f"{name}.npz"

@@ -42,7 +42,7 @@ def fit(training_input: TrainingInput) -> TrainingResult:
         training_set = replace(training_set, zero_shot_heads=prompts.heads)
     fitted = list(_fit_tasks(training_set, training_input.labels))
     head, decision = record_graphs(training_set, fitted)
-    learnt = training_set.fitted(np.ones(len(training_set.vectors), bool))
+    learnt = np.ones(len(training_set.vectors), bool) & training_set.eligible.fitted
     model = ModelBundle(
         version=version("keyout"),
         encoders=training_input.encoders,
@@ -53,6 +53,7 @@ def fit(training_input: TrainingInput) -> TrainingResult:
         decision=decision,
         photos=np.unique(short_hashes(training_input.digests)[learnt]),
         crops=training_input.dataset.cropped,
+        finder=training_input.finder,
         prompts=_stored_prompts(training_input, prompts) if prompts else None,
     )
     return TrainingResult(model, fitted)
@@ -70,10 +71,11 @@ def _estimate(training_input: TrainingInput, fitted: list[FittedTask]) -> Figure
     """What `train --json` prints."""
     grouping, prompts = training_input.training_set.grouping, training_input.prompts
     estimate = all_figures(own.figures() for own in fitted) | {
-        "photos": len(grouping.groups),
+        "photos": training_input.photo_count,
         "skipped": len(training_input.skipped),
         "specimens": len(np.unique(grouping.specimens)),
         "grouping": grouping.description,
+        "finds": training_input.finder is not None,
     }
     classifications = [own for own in fitted if isinstance(own, FittedClassification)]
     if prompts and prompts.task and 0 in prompts.heads and estimate["photos"]:

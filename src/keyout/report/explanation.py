@@ -8,7 +8,7 @@ from keyout.files import Output, free_name
 from keyout.model.bundle import ModelBundle
 from keyout.outputs.sorting import safe_name
 from keyout.report.page import write_page
-from keyout.report.pictures import encoded, inline, overlay, thumbnail
+from keyout.report.pictures import encoded, inline, overlay, thumbnail, with_boxes
 
 
 def write_explanations(
@@ -43,5 +43,6 @@ def write_explanations(
         model=model,
         sections=sections,
         inline=inline,
+        with_boxes=with_boxes,
         thumbnail=thumbnail,
     )

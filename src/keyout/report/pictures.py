@@ -2,13 +2,14 @@
 
 import base64
 import io
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from keyout.arrays import Floats
 from keyout.media.photos import Photo, within
-from keyout.media.sources import Source, UnreadablePhoto
+from keyout.media.sources import Box, Source, UnreadablePhoto
 
 _FOR, _AGAINST = (255, 176, 0), (0, 110, 255)
 """Amber and blue, which every kind of colour vision tells apart."""
@@ -33,6 +34,17 @@ def thumbnail(source: Source, side: int = 280) -> str:
         return inline(Photo(source).pixels(within(side)))
     except UnreadablePhoto:
         return ""
+
+
+def with_boxes(photo: Image.Image, boxes: Sequence[Box]) -> Image.Image:
+    """`photo` with a line round each box, which shows on dark and on light."""
+    drawn, line = photo.copy(), max(2, max(photo.size) // 240)
+    pen = ImageDraw.Draw(drawn)
+    for left, top, width, height in np.reshape(boxes, (-1, 4)) * (photo.size * 2):
+        corners = np.array([left, top, left + width, top + height])
+        pen.rectangle((corners + (-1, -1, 1, 1)).tolist(), outline="black", width=line + 2)
+        pen.rectangle(corners.tolist(), outline="#ffd500", width=line)
+    return drawn
 
 
 def overlay(photo: Image.Image, heat: Floats) -> Image.Image:

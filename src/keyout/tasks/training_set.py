@@ -23,11 +23,13 @@ class Eligibility:
         fitted: Heads may learn from it.
         tested: It may be scored as a photo of a known class.
         withheld: It may stand for a species that was never seen.
+        shows_subject: It shows what its label says. If not, it is scored, and teaches nothing.
     """
 
     fitted: Bools | bool = True
     tested: Bools | bool = True
     withheld: Bools | bool = True
+    shows_subject: Bools | bool = True
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class TrainingSet:
         folds: The folds to use, where they are not to be dealt.
         withhold: Whether species may be withheld, to stand for unseen ones.
         zero_shot_heads: The descriptions that bear on each target, by the target's number.
+        presence: [n], where the rows are regions that the finder drew: how likely each is to
+            show the subject.
     """
 
     vectors: Floats
@@ -54,10 +58,35 @@ class TrainingSet:
     folds: tuple[Fold, ...] = ()
     withhold: bool = True
     zero_shot_heads: Mapping[int, ZeroShotHead] = field(default_factory=dict)
+    presence: Floats | None = None
 
     def rng(self) -> np.random.Generator:
         """A generator that starts afresh from the user's seed."""
         return np.random.default_rng(self.training.seed)
+
+    def take(self, rows: Ints) -> "TrainingSet":
+        """With these rows, of which any may come several times."""
+        grouping = self.grouping
+        eligible = (
+            np.broadcast_to(own, len(self.vectors))[rows] for own in vars(self.eligible).values()
+        )
+        return replace(
+            self,
+            vectors=self.vectors[rows],
+            observations=self.observations[rows],
+            grouping=replace(
+                grouping,
+                copies=grouping.copies[rows],
+                specimens=grouping.specimens[rows],
+                groups=grouping.groups[rows],
+            ),
+            context=self.context[rows],
+            eligible=Eligibility(*eligible),
+            folds=tuple(
+                Fold(*(np.flatnonzero(np.isin(rows, own)) for own in (fold.train, fold.test)))
+                for fold in self.folds
+            ),
+        )
 
     def one_each(self, rows: Ints) -> Ints:
         """Of these rows, the first of each observation."""
@@ -65,7 +94,7 @@ class TrainingSet:
 
     def fitted(self, labelled: Bools) -> Ints:
         """The rows to fit on, of those that are `labelled` [n]."""
-        return np.flatnonzero(labelled & self.eligible.fitted)
+        return np.flatnonzero(labelled & self.eligible.fitted & self.eligible.shows_subject)
 
     def seen_in(self, fold: Fold) -> Floats:
         """[n, width]: the embeddings that a fold works with."""
@@ -79,7 +108,7 @@ class TrainingSet:
         classes = np.where(self.eligible.fitted, classes, BLANK)
         folds = self.folds or plain_folds(classes, self.grouping.groups, count, self.rng())
         fitted, tested = labelled & self.eligible.fitted, labelled & self.eligible.tested
-        return _narrowed(folds, fitted, [tested] * len(folds))
+        return _narrowed(folds, fitted & self.eligible.shows_subject, [tested] * len(folds))
 
     def open_folds(self, target: Target) -> list[Fold]:
         """Folds that also withhold species."""
@@ -94,7 +123,7 @@ class TrainingSet:
             np.where(own, eligible.tested, eligible.withheld) & (target.tips != BLANK)
             for own in known
         ]
-        return _narrowed(folds, tips != BLANK, tested)
+        return _narrowed(folds, (tips != BLANK) & eligible.shows_subject, tested)
 
 
 def _narrowed(folds: Sequence[Fold], fitted: Bools, tested: Sequence[Bools]) -> list[Fold]:

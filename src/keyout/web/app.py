@@ -1,6 +1,8 @@
 """The routes. They parse, call the service, and send what that returns."""
 
 import mimetypes
+import threading
+from collections.abc import Callable
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Annotated, Any
@@ -161,6 +163,18 @@ def _model_routes(service: Service, has_review: bool) -> APIRouter:
     return router
 
 
+def _reader(photo: UploadFile) -> Callable[[], bytes]:
+    """Several threads may each read all of one photo: once for each region."""
+    lock = threading.Lock()
+
+    def read() -> bytes:
+        with lock:
+            photo.file.seek(0)
+            return photo.file.read()
+
+    return read
+
+
 def _uploads(photos: list[UploadFile], observations: list[str]) -> list[Upload]:
     if len(photos) > guard.MAX_PHOTOS:
         raise HTTPException(
@@ -174,7 +188,7 @@ def _uploads(photos: list[UploadFile], observations: list[str]) -> list[Upload]:
         raise KeyoutError("Give one observation for each photo, or one for all of them.")
     return [
         Upload(
-            photo.filename or str(number), observations[number % len(observations)], photo.file.read
+            photo.filename or str(number), observations[number % len(observations)], _reader(photo)
         )
         for number, photo in enumerate(photos)
     ]

@@ -12,9 +12,11 @@ from keyout.arrays import Floats, rows_of, unit
 from keyout.errors import KeyoutError
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.labels.corrections import REMOVE
+from keyout.inputs.presence import found_box
 from keyout.inputs.readers import Inputs, flatten, read
 from keyout.inputs.tables import sheet_files
 from keyout.inputs.taxa.taxonomy import Taxonomy
+from keyout.media.sources import Box
 from keyout.options import InputOptions
 from keyout.pipeline.answers import answer_rows, one_row_a_box
 from keyout.pipeline.predictor import Predictor
@@ -44,13 +46,17 @@ class Item:
 
 @dataclass(frozen=True)
 class Queue:
-    """The `items`; their numbers in `groups`, the most doubtful first; if they are `suspects`."""
+    """The `items`; their numbers in `groups`, the most doubtful first; if they are `suspects`.
+
+    `boxes` has what the finder found in each row of the dataset.
+    """
 
     dataset: Dataset
     taxonomy: Taxonomy
     items: list[Item]
     groups: list[list[int]]
     suspects: bool
+    boxes: dict[int, list[Box]]
 
 
 def make_queue(predictor: Predictor, inputs: Inputs, input_options: InputOptions) -> Queue:
@@ -60,21 +66,26 @@ def make_queue(predictor: Predictor, inputs: Inputs, input_options: InputOptions
     dataset = one_row_a_box(_read(flatten(inputs), predictor.input_options(input_options)))
     taxonomy, suspects = taxon.taxonomy, dataset.sheet.has("kind", "proposed")
     items: list[Item] = []
+    boxes: dict[int, list[Box]] = defaultdict(list)
     vectors: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
     for batch in predictor.score(dataset):
         predicted = predictor.predict(batch)
+        for row, sample in zip(batch.rows.tolist(), batch.samples, strict=True):
+            if (box := found_box(sample)) and not dataset.cropped:
+                boxes[row].append(box)
         prediction = rows_of(taxon.prediction(predicted.outputs), predicted.records.main)
-        pooled = unit(batch.readable @ batch.photos.vectors)
+        pooled = unit((batch.readable * batch.presence) @ batch.photos.vectors)
         learnt = batch.readable @ predictor.model.was_trained_on(batch.photos.digests)
         for n, answer in enumerate(answer_rows(predictor, dataset, predicted)):
-            rows = batch.rows[batch.readable[n] > 0].tolist()
+            own = np.flatnonzero(batch.readable[n])
+            rows = list(dict.fromkeys(batch.rows[own].tolist()))
             if not rows or dataset.samples[rows[0]].region.detected:
                 continue
             depth, sureness = int(prediction.depth[n]), float(prediction.confidence[n, -1])
             named = depth == len(taxonomy.ranks) - 1
             if len(vectors[named]) < (_YARDSTICKS if named else _MOST_GROUPED):
                 vectors[named][len(items)] = pooled[n]
-            guesses = [own["name"] for own in answer["alternatives"]]
+            guesses = [other["name"] for other in answer["alternatives"]]
             item = Item(rows, answer["answer"], depth, sureness, guesses, bool(learnt[n]))
             items.append(_as_suspect(item, dataset) if suspects else item)
     if not items:
@@ -82,7 +93,9 @@ def make_queue(predictor: Predictor, inputs: Inputs, input_options: InputOptions
             "None of the photos to review could be read. Check their paths, or give --photos."
         )
     if suspects:
-        return Queue(dataset, taxonomy, items, [[number] for number in range(len(items))], suspects)
+        return Queue(
+            dataset, taxonomy, items, [[number] for number in range(len(items))], suspects, boxes
+        )
     groups = _look_alikes(vectors[False], _likeness(vectors, items))
     grouped = {number for group in groups for number in group}
     groups += [[number] for number in range(len(items)) if number not in grouped]
@@ -93,7 +106,7 @@ def make_queue(predictor: Predictor, inputs: Inputs, input_options: InputOptions
             items[group[0]].sureness,
         )
     )
-    return Queue(dataset, taxonomy, items, groups, suspects)
+    return Queue(dataset, taxonomy, items, groups, suspects, boxes)
 
 
 def _read(inputs: list[Any], input_options: InputOptions) -> Dataset:

@@ -18,7 +18,7 @@ from keyout.inputs.splits.assignment import REMOVED, REVIEWED_AS, SPOT_CHECK
 from keyout.inputs.taxa.lineages import Lineage
 from keyout.inputs.taxa.names import key, read_name
 from keyout.media.photos import Photo, within
-from keyout.report.pictures import encoded
+from keyout.report.pictures import encoded, with_boxes
 from keyout.web.decisions import Decisions, Key, Record
 from keyout.web.queue import Item, Queue
 
@@ -91,7 +91,8 @@ class Review:
 
     def picture(self, row: int, side: int) -> bytes:
         """A JPEG of one photo."""
-        return encoded(Photo(self.dataset.sources[row]).pixels(within(side)))
+        photo = Photo(self.dataset.sources[row]).pixels(within(side))
+        return encoded(with_boxes(photo, self._queue.boxes.get(row, ())))
 
     def _may_check(self, number: int) -> bool:
         item = self._queue.items[number]

@@ -2,9 +2,10 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ import polars as pl
 
 from keyout.arrays import Floats
 from keyout.encoders.embed import PhotoEmbedding, embed_one
+from keyout.encoders.encoder import Encoder
 from keyout.explaining.photo import Explainer
-from keyout.inputs.context import needs_exif
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.sample import Sample
+from keyout.media.sources import Deferred, Source
 from keyout.options import ExplainOptions
 from keyout.pipeline.answers import answer_rows
 from keyout.pipeline.predictor import Predictor
@@ -43,6 +45,16 @@ class _BatchingPredictor(Predictor):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__(predictor.model, predictor.options, predictor.device)
         self._batcher = Batcher([self._together], most=64)
+        self._pool = ThreadPoolExecutor(cores())
+
+    def embed(
+        self, encoders: Sequence[Encoder], sources: Iterable[Source], *, exif: bool = False
+    ) -> Iterator[PhotoEmbedding]:
+        """On the threads that all requests share, and past the cache."""
+        return self._pool.map(partial(embed_one, encoders, exif=exif), sources)
+
+    def _track(self, photos: Iterator[list[Sample]], count: int) -> Iterator[list[Sample]]:
+        return photos
 
     def head(self, vectors: Floats, context: Floats | None = None) -> Arrays:
         assert context is not None
@@ -60,7 +72,6 @@ class Service:
 
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = _BatchingPredictor(predictor)
-        self._pool = ThreadPoolExecutor(cores())
         self._explainer = Explainer(self.predictor, ExplainOptions())
         self.explaining = threading.Semaphore(2)
 
@@ -68,44 +79,30 @@ class Service:
         self, uploads: Sequence[Upload], context: Mapping[str, str]
     ) -> list[dict[str, Any]]:
         """A row of `identify`'s for each observation, with its `alternatives` and `photos`."""
-        dataset = _dataset(uploads, context)
-        order = np.argsort(dataset.observations, kind="stable").tolist()
-        hashes, embedded = zip(
-            *self._pool.map(self._embed, (uploads[row] for row in order)), strict=True
-        )
-        predictor = self.predictor
+        dataset, predictor = _dataset(uploads, context), self.predictor
         answers: list[dict[str, Any]] = [
             row | {"photos": []}
-            for batch in predictor.score(dataset, embedded=embedded)
+            for batch in predictor.score(dataset)
             for row in answer_rows(predictor, dataset, predictor.predict(batch))
         ]
-        for row, digest in zip(order, hashes, strict=True):
-            answers[dataset.observations[row]]["photos"].append(
-                {"name": uploads[row].name, "sha256": digest}
-            )
+        for upload, observation in zip(uploads, dataset.observations, strict=True):
+            digest = hashlib.sha256(upload.read()).hexdigest()
+            answers[observation]["photos"].append({"name": upload.name, "sha256": digest})
         return answers
 
     def explain(self, upload: Upload, context: Mapping[str, str]) -> list[dict[str, str]]:
         """The heat maps of one photo, as images."""
-        content = upload.read()
-        one = _dataset([upload], context)
-        one = one.with_samples([replace(one.samples[0], file=content)])
-        embedded = embed_one(self.predictor.model.encoders, content, exif=True)
-        found = self._explainer(one, embedded, words=False)
+        found = self._explainer(_dataset([upload], context), words=False)
         return [
             {"caption": text, "image": inline(overlay(found.photo, heat))}
             for text, heat in found.maps.items()
         ]
 
-    def _embed(self, upload: Upload) -> tuple[str, PhotoEmbedding]:
-        content = upload.read()
-        exif = needs_exif(self.predictor.model.context)
-        return hashlib.sha256(content).hexdigest(), embed_one(
-            self.predictor.model.encoders, content, exif=exif
-        )
-
 
 def _dataset(uploads: Sequence[Upload], context: Mapping[str, str]) -> Dataset:
-    samples = [Sample(b"", own.name, "the request", observation=own.observation) for own in uploads]
+    samples = [
+        Sample(Deferred(own.read), own.name, "the request", observation=own.observation)
+        for own in uploads
+    ]
     cells = pl.DataFrame({name: [value] * len(uploads) for name, value in context.items()})
     return Dataset(samples, cells=cells)

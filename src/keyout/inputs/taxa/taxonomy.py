@@ -95,6 +95,11 @@ class Taxonomy:
         return np.array([any(map(is_outside, tip)) and not self.is_trait for tip in self.tips])
 
     @cached_property
+    def blank(self) -> Bools:
+        """[tips]: which of those stand for an empty frame."""
+        return self.outside & [tip[-1].casefold() in ("blank", "empty") for tip in self.tips]
+
+    @cached_property
     def species(self) -> Bools:
         """[tips]: which are a kind of organism, named to the deepest rank."""
         return self.named[-1] & ~self.outside
