@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -18,27 +19,35 @@ _RECIPE = 5
 
 def get_encoder(request: EncoderRequest) -> Encoder:
     """The encoder for a backbone's name or folder."""
-    name, path = request.backbone, cache_folder() / "encoders" / f"{encoder_key(request)}.zip"
-    with suppress(OSError, KeyError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(path) as kept:
-        return Encoder(
-            EncoderSpec(**json.loads(kept.read("spec.json"))),
-            kept.read("graph.onnx"),
-            folder=request.folder,
-        )
+
+    def compile_graph() -> dict[str, bytes]:
+        from keyout.encoders.checkpoints import fetch
+        from keyout.encoders.graphs import compile_encoder
+
+        encoder = compile_encoder(fetch(request.backbone), request)
+        return {"spec.json": json.dumps(asdict(encoder.spec)).encode(), "graph.onnx": encoder.graph}
+
+    path = cache_folder() / "encoders" / f"{encoder_key(request)}.zip"
+    files = compiled_once(path, request.backbone, compile_graph)
+    spec = EncoderSpec(**json.loads(files["spec.json"]))
+    return Encoder(spec, files["graph.onnx"], folder=request.folder)
+
+
+def compiled_once(path: Path, name: str, build: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+    """The files in the zip at `path`. If it is absent or damaged, `build` makes them."""
+    with suppress(OSError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(path) as kept:
+        return {member: kept.read(member) for member in kept.namelist()}
 
     say(f"Preparing {name}. This happens once.")
-    from keyout.encoders.checkpoints import fetch
-    from keyout.encoders.graphs import compile_encoder
-
     trim_folders()
-    encoder = compile_encoder(fetch(name), request)
+    files = build()
     try:
         with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-            archive.writestr("spec.json", json.dumps(asdict(encoder.spec)))
-            archive.writestr("graph.onnx", encoder.graph)
+            for member, content in files.items():
+                archive.writestr(member, content)
     except KeyoutError as error:
         say(f"Going on without keeping it. {error}")
-    return encoder
+    return files
 
 
 def encoder_key(request: EncoderRequest) -> str:

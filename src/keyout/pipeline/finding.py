@@ -19,7 +19,8 @@ from keyout.inputs.splits.groups import Grouping
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.options import DeviceOptions
 from keyout.regions.contract import RegionTools
-from keyout.regions.finder import Finder, get_finder
+from keyout.regions.finder import Finder
+from keyout.regions.store import get_finder
 from keyout.regions.stage import clearest
 
 _LOOKED_AT = 24
