@@ -13,6 +13,7 @@ from keyout.regions.maps import (
     KINDS,
     PATCHES,
     SIDES,
+    SIZE,
     SUBJECT,
     TEXTURE,
     TEXTURES,
@@ -144,7 +145,7 @@ def test_a_long_animal_keeps_its_tail_though_each_patch_guesses_short():
 
 
 def test_the_graph_agrees_with_numpy_for_any_number_of_frames():
-    finder = Finder(b"", detection_graph(FITTED))
+    finder = Finder(b"", detection_graph(FITTED), SIZE, (PATCHES, CHANNELS), "")
     for frames in (1, 2, 5):
         maps = scene(frames)
         put(maps[0], LEFT, FAINT)

@@ -39,7 +39,7 @@ def frame(second, animal_at=None):
 
 
 def detect(finder, *frames):
-    return finder.detect(np.stack([finder.map(image) for image in frames]))
+    return finder.detect(np.stack([finder.encoder(image) for image in frames]))
 
 
 def test_it_follows_an_animal_through_a_burst_and_sees_it_leave(finder):

@@ -6,6 +6,7 @@ import numpy as np
 
 from keyout.arrays import Array, logit, namespace, sigmoid
 from keyout.calibration.confidence import Confidence, Odds
+from keyout.calibration.empty_frames import EmptyFrames
 from keyout.calibration.posterior import Evidence, Posterior, PosteriorModel
 
 UNKNOWN = -1
@@ -54,10 +55,13 @@ class Decision:
 
     posterior: PosteriorModel
     confidence: Confidence
+    empty_frames: EmptyFrames | None = None
 
     def __call__(self, evidence: Evidence, parameters: DecisionParameters) -> Prediction:
         posterior = self.posterior(evidence, parameters.floor)
         odds = self.confidence(posterior.p, posterior.signals)
+        if self.empty_frames:
+            posterior, odds = self.empty_frames(posterior, odds, evidence.best_presence)
         confidence, known_p = confidences(odds, posterior.similarity, parameters)
         offsets = namespace(known_p).asarray(self.posterior.taxonomy.offsets[:-1])
         depth = choose_depth(confidence, posterior.p, posterior.best + offsets, parameters)

@@ -5,6 +5,7 @@ the season, and a camera moves. So the finder's word is calibrated on its own, a
 that nothing is there, that takes the place of whatever the head made of the background.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from keyout.arrays import NEVER, Array, Bools, Floats, logit, namespace, sigmoid
 from keyout.calibration.confidence import Odds
 from keyout.calibration.logistic import fit_platt
 from keyout.calibration.posterior import SIGNALS, Posterior
+from keyout.inputs.presence import PRESENT
 from keyout.inputs.taxa.taxonomy import Taxonomy
 
 
@@ -22,20 +24,19 @@ class EmptyFrames:
 
     Attributes:
         slope, offset: From the finder's log-odds of nothing being there, to calibrated ones.
+            Without examples of empty frames, those are empty in which no box is drawn.
     """
 
     taxonomy: Taxonomy
     slope: float = 1.0
-    offset: float = 0.0
+    offset: float = math.log(PRESENT / (1 - PRESENT))
 
     @classmethod
-    def fit(
-        cls, taxonomy: Taxonomy, presence: Floats, blank: Bools, weight: Floats
-    ) -> "EmptyFrames":
-        """Fit to observations [n] with this highest `presence`, of which some are labelled `blank`."""
+    def fit(cls, taxonomy: Taxonomy, presence: Floats, blank: Bools) -> "EmptyFrames":
+        """Fit to observations [n] with this highest `presence`, some of them labelled `blank`."""
         if blank.all() or not blank.any():
             return cls(taxonomy)
-        return cls(taxonomy, *fit_platt(-logit(presence), blank, weight).tolist())
+        return cls(taxonomy, *fit_platt(-logit(presence), blank, np.ones(len(blank))).tolist())
 
     def odds(self, presence: Array) -> Array:
         """[n]: the log-odds that there is nothing in each observation."""

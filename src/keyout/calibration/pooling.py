@@ -11,6 +11,8 @@ import numpy as np
 from keyout.arrays import Array, Floats, Ints, namespace
 
 BATCH = 128
+_LEAST_WEIGHT = 1e-4
+"""What a frame counts for if the finder is sure that it is empty."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,12 @@ class Batch:
 
     rows: Ints
     members: Floats
+
+    @classmethod
+    def of(cls, rows: Ints, observations: Ints) -> "Batch":
+        """Of these rows, given every row's observation."""
+        own = observations[rows]
+        return cls(rows, (np.unique(own)[:, None] == own).astype(np.float32))
 
     @property
     def owners(self) -> Ints:
@@ -48,9 +56,7 @@ def batch_rows(observations: Ints) -> Iterator[Ints]:
 
 def batches(observations: Ints) -> Iterator[Batch]:
     """The same runs, as batches."""
-    for rows in batch_rows(observations):
-        own = observations[rows]
-        yield Batch(rows, (np.unique(own)[:, None] == own).astype(np.float32))
+    return (Batch.of(rows, observations) for rows in batch_rows(observations))
 
 
 def singly(count: int) -> Iterator[tuple[slice, Floats]]:
@@ -63,6 +69,11 @@ def singly(count: int) -> Iterator[tuple[slice, Floats]]:
         yield slice(start, start + size), np.eye(size, dtype=np.float32)
 
 
+def by_presence(members: Array, presence: Array) -> Array:
+    """`members`, with each photo weighed by its probability [photos] of a subject, squared."""
+    return members * (presence * presence + _LEAST_WEIGHT)
+
+
 def shares(members: Array, *preferences: Array) -> Array:
     """[observations, photos]: the weights of a mean over each observation's photos.
 
@@ -73,4 +84,4 @@ def shares(members: Array, *preferences: Array) -> Array:
     for preferred in preferences:
         narrowed = members * xp.astype(preferred, xp.float32)
         members = xp.where(xp.sum(narrowed, axis=1, keepdims=True) > 0, narrowed, members)
-    return members / xp.maximum(xp.sum(members, axis=1, keepdims=True), 1.0)
+    return members / xp.maximum(xp.sum(members, axis=1, keepdims=True), _LEAST_WEIGHT)

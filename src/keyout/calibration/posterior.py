@@ -22,9 +22,10 @@ from keyout.arrays import (
     take,
     weights,
 )
-from keyout.calibration.pooling import shares, singly
+from keyout.calibration.pooling import by_presence, shares, singly
 from keyout.calibration.prior import ColumnPrior
 from keyout.heads.space import NEARNESS
+from keyout.inputs.presence import PRESENT
 from keyout.inputs.taxa.taxonomy import Taxonomy
 
 SIGNALS = ("softmax", "logit", "energy", "margin", *NEARNESS, "variety")
@@ -46,6 +47,7 @@ class Evidence:
         members: [observations, photos], 1 where the photo is the observation's.
         context: [observations, columns, 2], NaN where missing.
         allowed: [observations or 1, tips], false for what the checklist rules out.
+        presence: [photos], the finder's probability of a subject in each, if there is a finder.
     """
 
     scores: Array
@@ -53,6 +55,12 @@ class Evidence:
     members: Array
     context: Array
     allowed: Array
+    presence: Array | None = None
+
+    @property
+    def best_presence(self) -> Array:
+        """[observations]: that of each one's clearest photo."""
+        return namespace(self.members).max(self.members * self.presence, axis=1)
 
     def each_photo(self) -> Iterator["Evidence"]:
         """Every photo as an observation of its own, a few at a time."""
@@ -60,8 +68,14 @@ class Evidence:
         allowed = np.broadcast_to(self.allowed, (len(self.members), self.scores.shape[1]))
         for photos, alone in singly(len(owners)):
             own = owners[photos]
+            presence = None if self.presence is None else self.presence[photos]
             yield Evidence(
-                self.scores[photos], self.nearness[photos], alone, self.context[own], allowed[own]
+                self.scores[photos],
+                self.nearness[photos],
+                alone,
+                self.context[own],
+                allowed[own],
+                presence,
             )
 
 
@@ -189,4 +203,8 @@ def frame_shares(taxonomy: Taxonomy, evidence: Evidence, floor: Array) -> Array:
     if taxonomy.outside.any():
         top = namespace(evidence.scores).argmax(evidence.scores, axis=1)
         preferences.insert(0, look_up(~taxonomy.outside, top))
-    return shares(evidence.members, *preferences)
+    if evidence.presence is None:
+        return shares(evidence.members, *preferences)
+    return shares(
+        by_presence(evidence.members, evidence.presence), evidence.presence >= PRESENT, *preferences
+    )

@@ -44,7 +44,7 @@ def cropped(dataset: Dataset) -> Dataset:
     """Each row's source cut to its box. The boxes of one photo stay in one observation."""
     dataset = _in_shares(dataset)
     boxes = _boxes(dataset)
-    boxed = ~np.isnan(boxes).any(axis=1)
+    boxed = np.asarray(~np.isnan(boxes).any(axis=1))
     if not boxed.any() and not any(sample.region.detected for sample in dataset.samples):
         raise NoBoxes(
             f"{dataset.sheet.name} has no boxes to crop to. Add MegaDetector's JSON for these "

@@ -8,7 +8,7 @@ from keyout.arrays import Bools, Floats, Ints
 from keyout.inputs.sample import Sample
 from keyout.media.sources import Box
 
-PRESENT = 0.5
+PRESENT = 0.3
 """From this probability up, a region is taken to show something."""
 
 

@@ -59,6 +59,8 @@ _TURNS: dict[object, Image.Transpose] = {
 }
 _CROP_MARGIN = 0.05
 """A box is widened by this on each side, as detectors cut off tails and ears."""
+_FOUND_SIDE = 1.4
+"""The finder's boxes are rougher, and are cut as squares of this many times their longer side."""
 
 
 class Photo:
@@ -93,10 +95,10 @@ class Photo:
     def pixels(self, fit: Callable[[Size], Size]) -> Image.Image:
         """The upright sRGB photo, at the size that `fit` gives for its upright size."""
         with explained():
-            left, top, right, bottom = self._region()
 
             def decoded(image: Image.Image) -> Image.Image:
                 if image is not self._content:
+                    left, top, right, bottom = self._region(image.size)  # near enough if turned
                     side = math.ceil(max(fit(image.size)) / min(right - left, bottom - top))
                     image.draft(None, (side, side))  # a JPEG then decodes at down to an eighth
                 image.load()
@@ -106,7 +108,7 @@ class Photo:
             profile = image.info.get("icc_profile")
             image = _eight_bit(_upright(image))
             if isinstance(self._source, Crop):
-                corners = np.array([[left, top], [right, bottom]]) * image.size
+                corners = np.reshape(self._region(image.size), (2, 2)) * image.size
                 image = image.crop((*np.floor(corners[0]), *np.ceil(corners[1])))
             size = fit(image.size)
             return _srgb(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), profile)
@@ -146,10 +148,14 @@ class Photo:
     def _liveliest(self, video: File) -> Frame:
         return next(own for own in choose_frames(video, self._store) if own.is_liveliest)
 
-    def _region(self) -> tuple[float, ...]:
-        """Left, top, right and bottom, as shares of the upright photo."""
+    def _region(self, pixels: Size) -> tuple[float, ...]:
+        """Left, top, right and bottom, as shares of the upright photo, which has this size."""
         box = self._source.box if isinstance(self._source, Crop) else (0, 0, 1, 1)
         corner, size = np.reshape(box, (2, 2))
+        if isinstance(self._source, Crop) and self._source.found:
+            square = np.minimum(_FOUND_SIDE * max(size * pixels) / np.array(pixels), 1)
+            corner = np.clip(corner + (size - square) / 2, 0, 1 - square)
+            return (*corner.tolist(), *(corner + square).tolist())
         region = np.clip([corner - _CROP_MARGIN * size, corner + (1 + _CROP_MARGIN) * size], 0, 1)
         if not (region[1] > region[0]).all():
             raise UnreadablePhoto("the box is empty")

@@ -76,7 +76,7 @@ def _images(
 def _detection(
     region: Region, answer: dict[str, Any], stated: float | None, names: dict[str, str]
 ) -> list[dict[str, Any]]:
-    """One for a region, or none if it is blank. `stated` is the confidence of the user's detector."""
+    """One for a region, or none if it is blank. `stated` is the user's detector's confidence."""
     said = region.detected or answer["answer"]
     kind = _KINDS.get(said.casefold(), _ANIMAL)
     if kind == _ANIMAL and is_outside(said):

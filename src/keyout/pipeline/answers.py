@@ -1,7 +1,7 @@
 """Predictions as the table that users get."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,7 +84,7 @@ def carried_columns(dataset: Dataset, keep: Iterable[str]) -> pl.DataFrame:
     return pl.DataFrame({column.name: column for column in columns})
 
 
-def _sightings(dataset: Dataset, batch: ScoredBatch, listed: list[Ints]) -> Iterator[pl.Series]:
+def _sightings(dataset: Dataset, batch: ScoredBatch, listed: Sequence[Ints]) -> Iterator[pl.Series]:
     """Of each record's regions: the most animals in one frame, and where the clearest one is."""
     counts, clearest = [], []
     for own in listed:

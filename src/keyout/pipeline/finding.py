@@ -20,8 +20,8 @@ from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.options import DeviceOptions
 from keyout.regions.contract import RegionTools
 from keyout.regions.finder import Finder
-from keyout.regions.store import get_finder
 from keyout.regions.stage import clearest
+from keyout.regions.store import get_finder
 
 _LOOKED_AT = 24
 """Photos enough to tell wide frames from portraits, in about a second."""

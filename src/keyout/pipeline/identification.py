@@ -199,8 +199,8 @@ def _warnings(predictor: Predictor, photos: PhotoFacts, firsts: Ints) -> list[st
         warnings += batch_warnings(task.out_of_fold, task.promise, new.similarity, new.known_odds)
     if trained_on := len(np.unique(photos.row[photos.trained_on])):
         warnings.append(
-            f"The model was trained on {trained_on:,} of these {photos.row[-1] + 1:,} photos. It has "
-            "seen their labels, so its answers for them don't show how well it does."
+            f"The model was trained on {trained_on:,} of these {photos.row[-1] + 1:,} photos. It "
+            "has seen their labels, so its answers for them don't show how well it does."
         )
     if unreadable := len(np.unique(photos.row[photos.unreadable])):
         warnings.append(f"{unreadable:,} photos could not be read: see the problem column.")

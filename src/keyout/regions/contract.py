@@ -3,12 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from keyout.regions.finder import Finder
-
 from keyout.encoders.embed_photo import PhotoEmbedding
 from keyout.encoders.encoder import Encoder
 from keyout.inputs.sample import Region, Sample
 from keyout.media.sources import Source
+from keyout.regions.finder import Finder
 
 Frames = Sequence[Sample]
 """The frames of one observation."""

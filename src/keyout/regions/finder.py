@@ -41,7 +41,9 @@ class Finder:
 
     def detect(self, maps: Floats) -> Detections:
         """What is in each of one observation's frames, given their `maps` in any order."""
-        return Detections(**self._detecting({"maps": maps.astype(np.float32).reshape(-1, *self.shape)}))
+        return Detections(
+            **self._detecting({"maps": maps.astype(np.float32).reshape(-1, *self.shape)})
+        )
 
     @cached_property
     def _detecting(self) -> Session:

@@ -5,14 +5,14 @@ from dataclasses import replace
 from itertools import islice, tee
 
 import numpy as np
-from keyout.regions.detection import Detections
-from keyout.regions.finder import Finder
 
 from keyout.arrays import rows_of
 from keyout.encoders.embed_photo import PhotoEmbedding
 from keyout.inputs.presence import PRESENT
 from keyout.inputs.sample import HUMAN, VEHICLE, WHOLE_FRAME, Region
 from keyout.regions.contract import Frames, Regions, RegionTools
+from keyout.regions.detection import Detections
+from keyout.regions.finder import Finder
 
 _COMPARED = 32
 """The most frames that are compared with each other. Over longer runs the light moves."""
@@ -25,7 +25,8 @@ _DECIMALS = 4
 def found_boxes(observations: Iterable[Frames], tools: RegionTools) -> Iterator[list[Regions]]:
     """Each frame's likeliest box, however unlikely, and any others that probably hold a subject."""
     if tools.finder is None:
-        yield from ([()] * len(frames) for frames in observations)
+        for frames in observations:
+            yield [()] * len(frames)
         return
     observations, ahead = tee(observations)
     sources = (replace(own, region=WHOLE_FRAME).source for frames in ahead for own in frames)
@@ -55,7 +56,7 @@ def _in_run(
 
 def _regions(frame: Detections, classes: Collection[str]) -> Regions:
     """A person or a vehicle is answered for here, unless the model has learnt to name those."""
-    regions = []
+    regions: list[Region] = []
     presences = [frame.presence, *frame.probabilities[1:]]
     for box, presence, kinds in zip(frame.boxes, presences, frame.kinds, strict=True):
         if regions and presence < PRESENT:

@@ -35,7 +35,9 @@ def compile_finder(fitted: FinderWeights) -> Finder:
     def outputs(early: Array, late: Array) -> dict[str, Array]:
         return {"map": frame_map(early, late, fitted.probes, fitted.texture)}
 
-    return Finder(backbone_graph(outputs), detection_graph(fitted), SIZE, (PATCHES, CHANNELS), CREDIT)
+    return Finder(
+        backbone_graph(outputs), detection_graph(fitted), SIZE, (PATCHES, CHANNELS), CREDIT
+    )
 
 
 def backbone_graph(outputs: Callable[[Array, Array], dict[str, Array]]) -> bytes:

@@ -11,10 +11,13 @@ from keyout.regions.finder import Finder
 from keyout.regions.maps import CHANNELS, PATCHES, SIZE
 from keyout.regions.weights import CREDIT, SHIPPED, FinderWeights
 
+_RECIPE = "1"
+"""Changes whenever the same numbers would be compiled to other graphs."""
+
 
 def get_finder() -> Finder:
     """The finder with the numbers that Keyout ships."""
-    key = cache_key(encoder_key(EncoderRequest(DEFAULT_BACKBONE)), SHIPPED.read_bytes())
+    key = cache_key(encoder_key(EncoderRequest(DEFAULT_BACKBONE)), SHIPPED.read_bytes(), _RECIPE)
     return _kept(cache_folder() / "encoders" / f"finder-{key}.zip")
 
 

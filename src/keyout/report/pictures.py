@@ -42,7 +42,9 @@ def with_boxes(photo: Image.Image, boxes: Sequence[Box]) -> Image.Image:
     pen = ImageDraw.Draw(drawn)
     for left, top, width, height in np.reshape(boxes, (-1, 4)) * (photo.size * 2):
         corners = np.array([left, top, left + width, top + height])
-        pen.rectangle((corners + (-1, -1, 1, 1)).tolist(), outline="black", width=line + 2)
+        pen.rectangle(
+            (corners + np.array([-1, -1, 1, 1])).tolist(), outline="black", width=line + 2
+        )
         pen.rectangle(corners.tolist(), outline="#ffd500", width=line)
     return drawn
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import ndonnx
 
 from keyout.arrays import Array, dot, unit
-from keyout.calibration.pooling import shares
+from keyout.calibration.pooling import by_presence, shares
 from keyout.tasks.contract import FittedTask
 from keyout.tasks.training_set import TrainingSet
 
@@ -43,13 +43,15 @@ class DecisionGraph(_Recording):
     Attributes:
         members: [observations, photos], 1 where a photo has a say.
         context: [observations, columns, 2]
+        presence: [photos], if the model has a finder: the probability that each shows the subject.
     """
 
-    def __init__(self, columns: int) -> None:
+    def __init__(self, columns: int, finds: bool) -> None:
         super().__init__()
         self.members = self.input("members", "observations", "photos")
         self.context = self.input("context", "observations", columns, 2)
-        self._weights = shares(self.members)
+        self.presence = self.input("presence", "photos") if finds else None
+        self._weights = shares(by_presence(self.members, self.presence) if finds else self.members)
 
     def pool_by(self, weights: Array) -> None:
         """Have the tasks that follow go by the photos with these `weights` alone."""
@@ -63,7 +65,10 @@ class DecisionGraph(_Recording):
 def record_graphs(training_set: TrainingSet, fitted: Sequence[FittedTask]) -> tuple[bytes, bytes]:
     """The head graph and the decision graph."""
     columns = len(training_set.columns)
-    head, decision = HeadGraph(training_set.vectors.shape[1], columns), DecisionGraph(columns)
+    head, decision = (
+        HeadGraph(training_set.vectors.shape[1], columns),
+        DecisionGraph(columns, training_set.presence is not None),
+    )
     for own in fitted:
         own.record_head(head)
         own.record_decision(decision)

@@ -70,6 +70,10 @@ class TrainingSet:
         eligible = (
             np.broadcast_to(own, len(self.vectors))[rows] for own in vars(self.eligible).values()
         )
+
+        def among(old_rows: Ints) -> Ints:
+            return np.flatnonzero(np.isin(rows, old_rows))
+
         return replace(
             self,
             vectors=self.vectors[rows],
@@ -82,10 +86,7 @@ class TrainingSet:
             ),
             context=self.context[rows],
             eligible=Eligibility(*eligible),
-            folds=tuple(
-                Fold(*(np.flatnonzero(np.isin(rows, own)) for own in (fold.train, fold.test)))
-                for fold in self.folds
-            ),
+            folds=tuple(Fold(among(fold.train), among(fold.test)) for fold in self.folds),
         )
 
     def one_each(self, rows: Ints) -> Ints:

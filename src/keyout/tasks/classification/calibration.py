@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keyout.arrays import Bools, Ints, concatenate, shared_weights
+from keyout.arrays import Bools, Floats, Ints, concatenate, shared_weights
 from keyout.assess.metrics import places
 from keyout.calibration.confidence import Outcomes, fit_confidence
 from keyout.calibration.decision import Decision, DecisionParameters
+from keyout.calibration.empty_frames import EmptyFrames
 from keyout.calibration.mixed import split_mixed
 from keyout.calibration.out_of_fold import Cases, Origin, OutOfFold, Use
 from keyout.calibration.posterior import SIGNALS, Evidence, Posterior, PosteriorModel
 from keyout.calibration.promise import Promise, fit_thresholds
 from keyout.heads.space import OF_THE_FIT
 from keyout.inputs.labels.targets import Target
+from keyout.inputs.splits.numberings import choose
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.tasks.classification.cross_validation import FoldScores
 from keyout.tasks.training_set import TrainingSet
@@ -28,11 +30,13 @@ class LabelledCases(Cases):
         tips: [n], the true class.
         validated: [n], whether the fold had other photos of that class.
         places: [n, ranks], how many taxa were put ahead of the true one.
+        presence: [n], the finder's highest in each; 1 if there is no finder.
     """
 
     tips: Ints
     validated: Bools
     places: Ints
+    presence: Floats
 
 
 @dataclass(frozen=True)
@@ -102,12 +106,37 @@ class Calibrator:
                     tips=tips,
                     validated=fold.known[tips],
                     places=places(taxonomy, posterior, taxonomy.truth[tips]),
+                    presence=np.ones(len(rows))
+                    if evidence.presence is None
+                    else evidence.best_presence,
                 )
                 yield posterior.brief(), cases
+
+    def _empty_frames(self, cases: LabelledCases) -> tuple[EmptyFrames | None, LabelledCases]:
+        """The rule for what the finder calls empty, if there is a finder; and the cases under it.
+
+        That rule learns nothing of how an empty frame looks. So each is a test of it, however like
+        the others, and whether or not its fold had any.
+        """
+        if self.training_set.presence is None:
+            return None, cases
+        taxonomy, usual = self.target.taxonomy, (cases.use == Use.USUAL) & cases.validated
+        blank = taxonomy.blank[cases.tips]
+        cases = replace(
+            cases,
+            validated=cases.validated | blank,
+            specimen=choose(blank, self.training_set.observations[cases.row], cases.specimen),
+        )
+        usual |= blank & (cases.use == Use.USUAL)
+        return EmptyFrames.fit(taxonomy, cases.presence[usual], blank[usual]), cases
 
     def _fit(self, posterior: Posterior, cases: LabelledCases, promise: Promise) -> Calibration:
         taxonomy = self.target.taxonomy
         truth = taxonomy.truth[cases.tips]
+        empty_frames, cases = self._empty_frames(cases)
+        empty = (
+            empty_frames.odds(cases.presence) > 0 if empty_frames else np.zeros(len(truth), bool)
+        )
         # Where nothing is withheld, a class that its fold never saw is an error like any other.
         known = cases.validated if self.withheld else np.ones(len(truth), bool)
         # With few classes, a signal that describes the nearest of them would merely name it.
@@ -121,19 +150,21 @@ class Calibrator:
             p=posterior.p,
             signals=posterior.signals * np.array(usable),
             right=posterior.best == truth,
-            judged=(truth != BLANK) & ~strangers[:, None],
+            judged=(truth != BLANK) & ~(strangers | empty)[:, None],
             known=known,
             weight=shared_weights(alike) / max(len(np.unique(cases.use)), 1),
             cluster=np.where(known, cases.group, -1 - cases.tips),
             half_seen=taxonomy.has_vague_labels,
         )
         confidence, odds, novelty = fit_confidence(outcomes, self.training_set.method.novelty)
+        if empty_frames:
+            posterior, odds = empty_frames(posterior, odds, cases.presence)
         out_of_fold = OutOfFold.of(cases, posterior, odds, truth, known, cases.tips)
         if not cases.validated.any():  # with nothing to vouch for, no threshold may ever be met
             out_of_fold = replace(out_of_fold, known=cases.validated)
         unscaled = np.array([[1.0], [0.0]]).repeat(len(taxonomy.ranks), axis=1)
         parameters = fit_thresholds(taxonomy, out_of_fold, promise, self.floor, unscaled)
-        decision = Decision(self.model, confidence)
+        decision = Decision(self.model, confidence, empty_frames)
         return Calibration(decision, parameters, novelty, cases, out_of_fold)
 
 
@@ -152,5 +183,5 @@ def _no_cases(ranks: int, columns: int) -> tuple[Posterior, LabelledCases]:
     taxa, none = np.zeros((0, ranks), np.int64), np.zeros(0, np.int64)
     widths = 0, ranks, len(SIGNALS), columns
     probabilities, p, signals, fit = (np.zeros((0, width), np.float32) for width in widths)
-    cases = LabelledCases(none, none, none, none, none, none, none > 0, taxa)
+    cases = LabelledCases(none, none, none, none, none, none, none > 0, taxa, np.zeros(0))
     return Posterior(probabilities, taxa, p, signals, fit), cases

@@ -52,10 +52,16 @@ class FoldScores:
         if use == Use.NO_CONTEXT:
             scores, context = self.bare_scores, context * np.nan
         allowed = np.ones((1, len(self.known)), bool)
-        for batch in batches(units):
-            own, firsts = batch.rows, self.rows[batch.firsts]
+        # On its own, an empty frame of a fox's sequence is no test of knowing foxes.
+        shown = np.broadcast_to(training_set.eligible.shows_subject, len(context))[self.rows]
+        cases = np.flatnonzero(shown | (use != Use.LONE_PHOTOS))
+        for batch in batches(units[cases]):
+            own, firsts = cases[batch.rows], self.rows[cases[batch.firsts]]
+            presence = (
+                None if training_set.presence is None else training_set.presence[self.rows[own]]
+            )
             photos = scores[own], self.nearness[own], batch.members
-            yield Evidence(*photos, context[firsts], allowed), firsts
+            yield Evidence(*photos, context[firsts], allowed, presence), firsts
 
 
 def score_folds(

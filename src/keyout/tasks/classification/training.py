@@ -67,7 +67,7 @@ class FittedClassification(FittedTask):
             allowed = graph.input("allowed", "observations", tips, boolean=True)
         scores = graph.input(f"scores_{index}", "photos", tips)
         nearness = graph.input(f"nearness_{index}", "photos", len(NEARNESS))
-        evidence = Evidence(scores, nearness, graph.members, graph.context, allowed)
+        evidence = Evidence(scores, nearness, graph.members, graph.context, allowed, graph.presence)
         parameters = DecisionParameters(
             *(
                 graph.input(name, *values.shape, boolean=values.dtype == bool)
