@@ -13,7 +13,7 @@ from keyout.encoders.cache import EmbeddingCache, cache_key
 from keyout.encoders.embed_photo import PhotoEmbedding, embed_one
 from keyout.encoders.encoder import Encoder
 from keyout.errors import KeyoutError, first_line
-from keyout.media.sources import Crop, Member, Source, stamp
+from keyout.media.sources import Crop, Frame, Member, Source, stamp
 
 _WINDOW = 100_000
 """Photos handed to Ray at once: enough to keep a large cluster busy, in flat memory here."""
@@ -113,6 +113,8 @@ def _absolute(source: Source) -> Source:
     """Workers don't share this process's working folder."""
     if isinstance(source, Crop):
         return replace(source, photo=_absolute(source.photo))  # type: ignore[arg-type]
+    if isinstance(source, Frame):
+        return replace(source, video=_absolute(source.video))  # type: ignore[arg-type]
     if isinstance(source, Member):
         return replace(source, archive=str(Path(source.archive).absolute()))
     return str(Path(source).absolute()) if isinstance(source, str) and source else source

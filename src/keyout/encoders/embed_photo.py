@@ -58,7 +58,7 @@ def embed_one(
     encoders: Sequence[Encoder], source: Source, *, cache: EmbeddingCache | None = None, exif: bool
 ) -> PhotoEmbedding:
     """One source, in this thread."""
-    photo = Photo(source)
+    photo = Photo(source, cache)
     try:
         entries = [_entry(encoder, photo, cache) for encoder in encoders]
         capture = photo.capture() if exif else Capture()

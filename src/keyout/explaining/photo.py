@@ -48,7 +48,8 @@ class Explainer:
         predicted = predictor.predict(batch)
         answer = answer_table(predictor, one, predicted)
         # Of several regions, the maps are of the one that has most say in the answer.
-        subject = batch.samples[int(np.argmax(predicted.records.members[0] * (1 + batch.presence)))]
+        say = predicted.records.members[0] * (1 + batch.presence)
+        subject = batch.samples[np.lexsort(([own.is_liveliest for own in batch.samples], say))[-1]]
         photo, frame = Photo(subject.source).pixels(within(_SHOWN)), None
         in_frame = (own for own in batch.samples if own.second == subject.second)
         boxes = list(filter(None, map(found_box, in_frame)))

@@ -16,6 +16,7 @@ from keyout.inputs.tables.values import Where
 from keyout.inputs.taxa.lineages import Lineage
 from keyout.inputs.taxa.names import LINNAEAN_RANKS
 from keyout.media.sources import Source
+from keyout.media.videos import is_video
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,11 @@ class Dataset:
     def has_observations(self) -> bool:
         """Whether the input says which photos belong together."""
         return any(sample.observation for sample in self.samples)
+
+    @cached_property
+    def has_videos(self) -> bool:
+        """Whether any row is a video, or a frame of one."""
+        return any(own.second is not None or is_video(own.file) for own in self.samples)
 
     @cached_property
     def observations(self) -> Ints:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from keyout.media.sources import Box, Crop, File, Source
+from keyout.media.sources import Box, Crop, File, Frame, Source
 
 BLANK_FRAME, HUMAN, VEHICLE = "blank", "human", "vehicle"
 
@@ -62,6 +62,11 @@ class Sample:
         """Its pixels: the photo, cut to its region."""
         box, found = self.region.box, self.region.presence is not None
         return Crop(self.file, box, found) if box else self.file
+
+    @property
+    def is_liveliest(self) -> bool:
+        """Whether it is the frame of its video in which most moves."""
+        return isinstance(self.file, Frame) and self.file.is_liveliest
 
     @property
     def where(self) -> str:

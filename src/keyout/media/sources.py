@@ -1,5 +1,6 @@
 """Where a photo can be, and how to get at its bytes."""
 
+import hashlib
 import io
 import math
 import os
@@ -179,6 +180,15 @@ def open_stream(file: File, limit: float = math.inf) -> Iterator[IO[bytes]]:
         if size > limit:
             raise UnreadablePhoto(f"the file is over the limit of {limit / 2**20:.0f} MB")
         yield stream
+
+
+def digest_and_size(stream: IO[bytes]) -> tuple[bytes, int]:
+    """The SHA-256 of what is left to read, and its length, in little memory."""
+    digest, size = hashlib.sha256(), 0
+    while block := stream.read(1 << 20):
+        digest.update(block)
+        size += len(block)
+    return digest.digest(), size
 
 
 def _stream_and_size(file: File) -> tuple[IO[bytes], int]:

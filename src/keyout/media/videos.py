@@ -25,6 +25,7 @@ from keyout.media.sources import (
     Remote,
     Selection,
     UnreadablePhoto,
+    digest_and_size,
     explained,
     open_stream,
     stamp,
@@ -136,14 +137,11 @@ def _seconds(timeline: Timeline, numbers: tuple[int, ...]) -> tuple[float, ...]:
 
 
 def _digest(file: File) -> str:
-    digest, size = hashlib.sha256(_METHOD), 0
     with open_stream(file) as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-            size += len(block)
+        digest, size = digest_and_size(stream)
     if not size:
         raise UnreadablePhoto("the file is empty")
-    return digest.hexdigest()
+    return hashlib.sha256(_METHOD + digest).hexdigest()
 
 
 def _select(file: File, digest: str, stop: threading.Event | None) -> Selection:

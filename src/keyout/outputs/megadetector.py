@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ from keyout.files import Output
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.presence import found_box
 from keyout.inputs.readers.megadetector import CATEGORIES, CONFIDENCE
-from keyout.inputs.sample import Region
+from keyout.inputs.sample import Region, Sample
 from keyout.inputs.taxa.names import is_outside
+from keyout.media.decoding import frame_rate
+from keyout.media.sources import UnreadablePhoto, stored
 from keyout.outputs.contract import Format
 from keyout.pipeline.identification import Identifications
 
@@ -61,16 +64,32 @@ def _images(
     sureness = dataset.cells.get_column(CONFIDENCE, default=None)
     rows = enumerate(zip(_files(dataset), answers, strict=True))
     for file, own in groupby(rows, key=lambda row: row[1][0]):
-        detections, failures = [], []
-        for row, (_, answer) in own:
-            sample = dataset.samples[row]
+        listed = [(row, dataset.samples[row], answer) for row, (_, answer) in own]
+        rate = _frame_rate(listed[0][1])
+        detections, failures, frames = [], [], set()
+        for row, sample, answer in listed:
+            frame = {}
+            if rate and sample.second is not None:
+                frames.add(number := round(sample.second * rate))
+                frame = {"frame_number": number}
             if answer["answer"] is None:
                 failures.append(answer["problem"])
             elif sample.region.presence is None or found_box(sample):
                 stated = float(sureness[row]) if sureness is not None and sureness[row] else None
-                detections += _detection(sample.region, answer, stated, names)
-        failed = failures and not detections
-        yield {"file": file} | ({"failure": failures[0]} if failed else {"detections": detections})
+                found = _detection(sample.region, answer, stated, names)
+                detections += [detection | frame for detection in found]
+        if failures and not detections:
+            yield {"file": file, "failure": failures[0]}
+        else:
+            video = {"frame_rate": rate, "frames_processed": sorted(frames)} if rate else {}
+            yield {"file": file, **video, "detections": detections}
+
+
+def _frame_rate(sample: Sample) -> float | None:
+    """None for a photo."""
+    with suppress(UnreadablePhoto):
+        return None if sample.second is None else frame_rate(stored(sample.source))
+    return None
 
 
 def _detection(

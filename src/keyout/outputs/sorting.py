@@ -4,9 +4,9 @@ Sorting again takes a photo out of the folder of its earlier answer. That is the
 ever deleted: a link or copy that Keyout made, of which the same bytes have just been put elsewhere.
 """
 
-import hashlib
 import os
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,7 +21,7 @@ from keyout.files import free_name, locked, remove_drafts, replacing, writing
 from keyout.files.ledger import Ledger, digest_of
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.readers.paths import folded, is_clutter, is_there
-from keyout.media.sources import File, read_content, whole
+from keyout.media.sources import File, digest_and_size, open_stream, stored
 from keyout.progress import say
 
 _RESERVED = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
@@ -82,15 +82,18 @@ def _photos(
     folder: Path, answers: Iterable[dict[str, Any]], dataset: Dataset
 ) -> dict[bytes, _PhotoToSort]:
     photos: dict[bytes, _PhotoToSort] = {}
+    previous: File | None = None
     for answer, source, image in zip(answers, dataset.sources, dataset.images, strict=True):
-        file = whole(source)
-        if answer["answer"] is not None and is_there(file) and not isinstance(file, Image.Image):
-            name = PureWindowsPath(image if isinstance(file, bytes) else str(file)).name
-            with writing(folder):
-                content = _content(file)
-            digest = hashlib.sha256(content).digest()
-            photo = photos.setdefault(digest, _PhotoToSort(digest, len(content)))
-            photo.places.append((file, folder / safe_name(answer["answer"]) / name))
+        file = stored(source)
+        if answer["answer"] is None or not is_there(file) or isinstance(file, Image.Image):
+            continue
+        if file is not previous:  # a video has a row for each of its frames
+            with writing(folder), open_stream(file) as stream:
+                digest, size = digest_and_size(stream)
+            photo, previous = photos.setdefault(digest, _PhotoToSort(digest, size)), file
+        name = PureWindowsPath(image if isinstance(file, bytes) else str(file)).name
+        if (place := (file, folder / safe_name(answer["answer"]) / name)) not in photo.places:
+            photo.places.append(place)
     return photos
 
 
@@ -140,8 +143,8 @@ class _SortedFolder:
             with suppress(OSError):
                 target.hardlink_to(Path(file).resolve())
                 return target
-        with replacing(target) as stream:
-            stream.write(_content(file))
+        with open_stream(file) as content, replacing(target) as stream:
+            shutil.copyfileobj(content, stream)
         return target
 
     def _record(self, path: Path, digest: bytes) -> None:
@@ -164,9 +167,3 @@ def _is_named_as(path: Path, wanted: Path) -> bool:
     """Whether it is that file, or got a number because another photo had the name."""
     stems = path.stem, re.sub(r" \(\d+\)$", "", path.stem)
     return folded(str(wanted)) in (folded(str(path.with_stem(stem or "_"))) for stem in stems)
-
-
-def _content(file: File) -> bytes:
-    content = read_content(file)
-    assert isinstance(content, bytes)
-    return content

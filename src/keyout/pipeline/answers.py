@@ -47,6 +47,9 @@ def answer_table(predictor: Predictor, dataset: Dataset, predicted: PredictedBat
         table = table.with_columns(answer=pl.lit(detected).fill_null(pl.col("answer")), note=note)
     if model.finder and not dataset.cropped:
         table = table.with_columns(*_sightings(dataset, batch, listed))
+    if dataset.has_videos:
+        seconds = [_clearest(batch, own).second for own in listed]
+        table = table.with_columns(second=pl.Series(seconds, dtype=pl.Float64))
     samples = [batch.samples[own[0]] for own in listed]
     heading = "observation" if dataset.has_observations else "image"
     names = pl.Series(heading, [sample.observation or sample.image for sample in samples])
@@ -91,7 +94,7 @@ def _sightings(dataset: Dataset, batch: ScoredBatch, listed: Sequence[Ints]) -> 
         animals = own[(batch.presence[own] >= PRESENT) & batch.photos.readable[own]]
         frames = Counter((batch.rows[n], batch.samples[n].second) for n in animals)
         counts.append(max(frames.values(), default=0) if batch.photos.readable[own].any() else None)
-        clearest.append(max((batch.samples[n] for n in own), key=_clearness))
+        clearest.append(_clearest(batch, own))
     yield pl.Series("animals", counts, pl.Int64)
     if dataset.has_observations:
         yield text_column([own.image if found_box(own) else "" for own in clearest]).alias(
@@ -100,9 +103,14 @@ def _sightings(dataset: Dataset, batch: ScoredBatch, listed: Sequence[Ints]) -> 
     yield from box_table([own.source if found_box(own) else "" for own in clearest])
 
 
-def _clearness(sample: Sample) -> tuple[bool, bool, float]:
-    """An animal comes before a person, and that before an empty frame."""
-    return bool(found_box(sample)), not sample.region.detected, sample.region.presence or 0
+def _clearest(batch: ScoredBatch, regions: Ints) -> Sample:
+    """An animal comes before a person, and that before an empty frame. Movement settles ties."""
+
+    def clearness(own: Sample) -> tuple[bool, bool, float, bool]:
+        region = own.region
+        return bool(found_box(own)), not region.detected, region.presence or 0, own.is_liveliest
+
+    return max((batch.samples[n] for n in regions), key=clearness)
 
 
 def _other_species(

@@ -105,9 +105,10 @@ class TrainingInput:
 
     @property
     def photo_count(self) -> int:
-        """However many regions each has."""
+        """However many frames and regions each has."""
         samples = self.dataset.samples
-        return len({(s.part, s.row, s.image) for s in samples} if self.finder else samples)
+        divided = self.finder or self.dataset.has_videos
+        return len({(s.part, s.row, s.image) for s in samples} if divided else samples)
 
     def described(self, settings: TrainSettings) -> "TrainingInput":
         """With the descriptions that `settings` name, embedded by its encoders."""
@@ -226,8 +227,18 @@ def _with_subjects(whole: TrainingInput, settings: TrainSettings) -> TrainingInp
             choice = check_finder(choice, target, before.grouping, before.vectors, vectors)
             if not choice.finder:
                 say(choice.reason)
+    if not choice.finder:
+        found = _every_frame(whole, settings)
     notes = [*whole.notes, *filter(None, [choice.reason])]
-    return replace(found if choice.finder else whole, finder=choice.finder, notes=notes)
+    return replace(found, finder=choice.finder, notes=notes)
+
+
+def _every_frame(whole: TrainingInput, settings: TrainSettings) -> TrainingInput:
+    """Until now one frame has stood for each video."""
+    if not whole.dataset.has_videos:
+        return whole
+    tools = region_tools(None, whole.labels, settings.device_options)
+    return _regions_of(whole, *locate_all(whole.dataset, tools), settings)
 
 
 def _regions_of(

@@ -39,12 +39,11 @@ _Observation = tuple[list[int], Frames, list[Regions]]
 
 
 def locate(dataset: Dataset, rows: Iterable[int], tools: RegionTools) -> Iterator[list[Sample]]:
-    """For each of the `rows`, a sample for every region. An observation's rows come together."""
-    samples = (with_given_boxes(dataset) if tools.finder else dataset).samples
-    together = (list(own) for _, own in groupby(rows, dataset.observations.__getitem__))
-    stream: Iterator[_Observation] = (
-        (own, [samples[row] for row in own], [()] * len(own)) for own in together
-    )
+    """For each of the `rows`, a sample for every region of every frame.
+
+    An observation's rows come together.
+    """
+    stream = _observations(dataset, rows, tools)
     for source in SOURCES:
         stream = _filled(stream, source, tools)
     for own, frames, regions in stream:
@@ -69,8 +68,21 @@ def locate_all(dataset: Dataset, tools: RegionTools) -> tuple[Ints, Dataset]:
 def clearest(dataset: Dataset, tools: RegionTools) -> Dataset:
     """The same rows, each with the one region that shows its subject best."""
     rows, located = locate_all(dataset, tools)
-    order = np.lexsort((-located.presence, rows))
+    order = np.lexsort(([not own.is_liveliest for own in located.samples], -located.presence, rows))
     return located.take(order[np.unique(rows[order], return_index=True)[1]])
+
+
+def _observations(
+    dataset: Dataset, rows: Iterable[int], tools: RegionTools
+) -> Iterator[_Observation]:
+    """With no regions yet."""
+    samples = (with_given_boxes(dataset) if tools.finder else dataset).samples
+    rows, ahead = tee(rows)
+    files = (samples[row] for row in ahead)
+    frames = tools.frames(files) if dataset.has_videos else ([photo] for photo in files)
+    for _, own in groupby(zip(rows, frames, strict=True), lambda own: dataset.observations[own[0]]):
+        pairs = [(row, frame) for row, of_row in own for frame in of_row]
+        yield [row for row, _ in pairs], [frame for _, frame in pairs], [()] * len(pairs)
 
 
 def _filled(

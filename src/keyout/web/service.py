@@ -4,8 +4,9 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,14 @@ from keyout.encoders.embed import PhotoEmbedding, embed_one
 from keyout.encoders.encoder import Encoder
 from keyout.explaining.photo import Explainer
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.frames import frames_of
 from keyout.inputs.sample import Sample
 from keyout.media.sources import Deferred, Source
+from keyout.media.videos import forget
 from keyout.options import ExplainOptions
 from keyout.pipeline.answers import answer_rows
 from keyout.pipeline.predictor import Predictor
+from keyout.regions.contract import RegionTools
 from keyout.report.pictures import inline, overlay
 from keyout.runtime import cores
 from keyout.tasks.contract import Arrays
@@ -29,7 +33,7 @@ from keyout.threads import Batcher
 
 @dataclass(frozen=True)
 class Upload:
-    """One photo. It is read when its turn comes, so that waiting ones take no memory."""
+    """One photo or video. It is read when its turn comes, so that waiting ones take no memory."""
 
     name: str
     observation: str
@@ -52,6 +56,11 @@ class _BatchingPredictor(Predictor):
     ) -> Iterator[PhotoEmbedding]:
         """On the threads that all requests share, and past the cache."""
         return self._pool.map(partial(embed_one, encoders, exif=exif), sources)
+
+    @cached_property
+    def region_tools(self) -> RegionTools:
+        """Past the cache, for videos too."""
+        return replace(super().region_tools, frames=frames_of)
 
     def _track(self, photos: Iterator[list[Sample]], count: int) -> Iterator[list[Sample]]:
         return photos
@@ -79,12 +88,13 @@ class Service:
         self, uploads: Sequence[Upload], context: Mapping[str, str]
     ) -> list[dict[str, Any]]:
         """A row of `identify`'s for each observation, with its `alternatives` and `photos`."""
-        dataset, predictor = _dataset(uploads, context), self.predictor
-        answers: list[dict[str, Any]] = [
-            row | {"photos": []}
-            for batch in predictor.score(dataset)
-            for row in answer_rows(predictor, dataset, predictor.predict(batch))
-        ]
+        predictor = self.predictor
+        with _dataset(uploads, context) as dataset:
+            answers: list[dict[str, Any]] = [
+                row | {"photos": []}
+                for batch in predictor.score(dataset)
+                for row in answer_rows(predictor, dataset, predictor.predict(batch))
+            ]
         for upload, observation in zip(uploads, dataset.observations, strict=True):
             digest = hashlib.sha256(upload.read()).hexdigest()
             answers[observation]["photos"].append({"name": upload.name, "sha256": digest})
@@ -92,17 +102,22 @@ class Service:
 
     def explain(self, upload: Upload, context: Mapping[str, str]) -> list[dict[str, str]]:
         """The heat maps of one photo, as images."""
-        found = self._explainer(_dataset([upload], context), words=False)
+        with _dataset([upload], context) as one:
+            found = self._explainer(one, words=False)
         return [
             {"caption": text, "image": inline(overlay(found.photo, heat))}
             for text, heat in found.maps.items()
         ]
 
 
-def _dataset(uploads: Sequence[Upload], context: Mapping[str, str]) -> Dataset:
+@contextmanager
+def _dataset(uploads: Sequence[Upload], context: Mapping[str, str]) -> Iterator[Dataset]:
     samples = [
         Sample(Deferred(own.read), own.name, "the request", observation=own.observation)
         for own in uploads
     ]
     cells = pl.DataFrame({name: [value] * len(uploads) for name, value in context.items()})
-    return Dataset(samples, cells=cells)
+    try:
+        yield Dataset(samples, cells=cells)
+    finally:
+        forget([sample.file for sample in samples])
