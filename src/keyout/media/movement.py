@@ -12,6 +12,8 @@ _SCENE_FRAMES = 60
 """The background is taken anew after this many frames, since the light changes."""
 _NOISE = 0.06
 """The change, as a share of the mean brightness, that grain and coding are taken to make."""
+_STEPS = 63
+"""Changes are kept in a byte each, which must also hold the difference of two."""
 _DARKEST = 16
 """Of 255. The grain of a darker frame is not amplified further."""
 
@@ -40,7 +42,7 @@ def most_telling(thumbnails: Ints, count: int) -> dict[int, float]:
     return {int(place): float(movement[place]) for place in sorted(picked)}
 
 
-def _changes(thumbnails: Ints) -> Floats:
+def _changes(thumbnails: Ints) -> Ints:
     """[n, pixels]: how far each pixel is from the background, beyond how much it always varies.
 
     So neither a change of exposure nor a plant that waves throughout counts as movement.
@@ -49,4 +51,5 @@ def _changes(thumbnails: Ints) -> Floats:
     levels /= np.maximum(levels.mean(axis=1, keepdims=True), _DARKEST)
     change = levels - np.median(levels, axis=0)
     usual = 2 * np.median(abs(change), axis=0) + _NOISE
-    return change - change.clip(-usual, usual)
+    beyond = (change - change.clip(-usual, usual)).clip(-1, 1)
+    return np.round(beyond * _STEPS).astype(np.int8)

@@ -148,18 +148,22 @@ def _select(file: File, digest: str, stop: threading.Event | None) -> Selection:
     timeline = read_timeline(file)
     length = float(np.nanmax(timeline.seconds))
     looks = _looks(timeline, step=np.clip(1, length / _MOST_LOOKS, length / _FEWEST_LOOKS))
-    thumbnails, pictures = {}, {}
+    looks_at = {number: place for place, number in enumerate(looks.tolist())}
+    # In one block: small arrays left between the decoder's large ones would keep those from reuse.
+    thumbnails = np.zeros((len(looks), *THUMBNAIL[::-1]), np.uint8)
+    is_seen, pictures = np.zeros(len(looks), bool), {}
     for decoded in decode(file, timeline, looks):
         if stop and stop.is_set():
             raise UnreadablePhoto("stopped")
-        thumbnails[decoded.number] = decoded.grey(*THUMBNAIL)
+        place = looks_at[decoded.number]
+        thumbnails[place], is_seen[place] = decoded.grey(*THUMBNAIL), True
         if len(looks) <= _KEPT_LOOKS:
             pictures[decoded.number] = decoded.jpeg()
-    if not thumbnails:
+    if not is_seen.any():
         raise UnreadablePhoto("damaged: no frame of the video can be decoded")
-    seen = sorted(thumbnails, key=lambda number: timeline.seconds[number])
+    seen = looks[is_seen].tolist()
     count = min(round(_FRAMES * math.sqrt(max(length / _USUAL_SECONDS, 1))), _MOST_FRAMES)
-    movement = most_telling(np.stack([thumbnails[number] for number in seen]), count)
+    movement = most_telling(thumbnails[is_seen], count)
     numbers = tuple(seen[place] for place in movement)
     seconds = _seconds(timeline, numbers)
     liveliest = int(np.argmax(list(movement.values())))
