@@ -275,6 +275,17 @@ def test_a_detector_s_box_is_cut_from_the_frame_that_it_was_found_in(tmp_path):
     assert all(pixels(own.source)[..., 0].mean() > 200 for own in (first, last))
 
 
+def test_the_video_of_a_live_photo_is_passed_over(tmp_path):
+    def tag(stream):
+        stream.container.metadata["com.apple.quicktime.content.identifier"] = "A1"
+
+    clip(tmp_path / "1.MOV", 2, prepare=tag, movflags="use_metadata_tags")
+    clip(tmp_path / "2.MOV", 2)
+    SCENE.save(tmp_path / "1.JPG"), SCENE.save(tmp_path / "2.JPG")
+    names = [image[-5:] for image in read(tmp_path, InputOptions()).images]
+    assert names == ["1.JPG", "2.JPG", "2.MOV"]
+
+
 def test_a_whole_clip_is_shown_by_a_frame_with_the_animal_in_it(tmp_path):
     assert square(str(clip(tmp_path / "a.mp4", 100, range(60, 70))))
 

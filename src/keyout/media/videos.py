@@ -82,6 +82,13 @@ def holds_video(file: File) -> bool:
     return False
 
 
+def is_live_photo(file: File) -> bool:
+    """Whether it is the short video that an iPhone saves beside a photo."""
+    with suppress(UnreadablePhoto), explained():
+        return "com.apple.quicktime.content.identifier" in read_tags(file)
+    return False
+
+
 def choose_frames(
     file: File, store: Store | None = None, stop: threading.Event | None = None
 ) -> list[Frame]:

@@ -32,7 +32,7 @@ from keyout.inputs.tables.sheets import Sheet
 from keyout.media.cameras import without_camera_folders
 from keyout.media.photos import SUFFIXES
 from keyout.media.sources import File, Member, Remote, folder_of
-from keyout.media.videos import is_video
+from keyout.media.videos import is_live_photo, is_video
 from keyout.options import InputOptions
 
 _Found = tuple[File, PurePosixPath]
@@ -94,8 +94,7 @@ def _walk(folder: str, above: tuple[str, ...], visited: frozenset[str]) -> Itera
 def _from_tree(
     root: str, files: Sequence[_Found], input_options: InputOptions, labelled: bool
 ) -> Dataset:
-    photos = [(file, path) for file, path in files if path.suffix.lower() in SUFFIXES]
-    others = [path for _, path in files if path.suffix.lower() not in SUFFIXES]
+    photos, others = _photos_and_others(files)
     if not photos:
         only = f", only {count_by_kind(others)}" if others else ""
         raise KeyoutError(f"There are no photos or videos in {root}{only}. Check the path.")
@@ -142,6 +141,20 @@ def _from_tree(
     if observation or input_options.events is not None or one_row_a_box:
         return dataset
     return with_bursts(dataset, list(zip(splits or none, sites, strict=True)))
+
+
+def _photos_and_others(files: Sequence[_Found]) -> tuple[list[_Found], list[PurePosixPath]]:
+    """Videos go with the photos, but for the moving half of a Live Photo, which repeats one."""
+    photos, others = [], []
+    namesakes = Counter(str(path).rpartition(".")[0] for _, path in files)
+    for file, path in files:
+        suffix = path.suffix.lower()
+        is_paired = suffix == ".mov" and namesakes[str(path).rpartition(".")[0]] > 1
+        if suffix in SUFFIXES and not (is_paired and is_live_photo(file)):
+            photos.append((file, path))
+        else:
+            others.append(path)
+    return photos, others
 
 
 def _sites(rows: list[Folders], roles: LevelRoles, tree: Tree, trusted: bool) -> list[str]:
