@@ -1,4 +1,4 @@
-"""Video clips and bursts, from the input to the answers."""
+"""Video clips, from the input to the answers."""
 
 import json
 import shutil
@@ -13,7 +13,6 @@ from keyout.media import decoding, videos
 from keyout.web.app import make_app
 from keyout.web.service import Service
 from tests import tiny
-from tests.inputs.test_cards import shoot
 
 KINDS = ["Caerula caerulea", "Rubra rubra", "Viridia viridis"]
 
@@ -87,11 +86,3 @@ def test_the_server_answers_for_a_clip_as_identify_does_and_keeps_no_frame(
     assert expected.items() <= answer.items()
     assert client.post("/explain", files={"photo": path.read_bytes()}).json()["maps"]
     assert not videos._recent._videos
-
-
-def test_identify_says_which_photos_it_joined(small_model, tmp_path, capsys):
-    for number, second in enumerate([0, 1, 2, 600]):
-        shoot(tmp_path / f"DCIM/100EK113/{number}.JPG", second)
-    assert len(keyout.identify(small_model, tmp_path)) == 2
-    assert "Joined 3 photos from camera traps into 1 burst" in capsys.readouterr().err
-    assert len(keyout.identify(small_model, tmp_path, events=0)) == 4

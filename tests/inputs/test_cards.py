@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 import pytest
 from PIL import ExifTags, Image
 
+import keyout
 from keyout.inputs import events
 from keyout.inputs.labels.reading import read_labelled
 from keyout.inputs.readers import read
@@ -130,3 +131,11 @@ def test_a_folder_of_ordinary_photos_has_few_headers_read(tmp_path, monkeypatch)
     monkeypatch.setattr(Image, "open", lambda *a, **k: opened.append(a) or open_image(*a, **k))
     assert observations(tmp_path) == list(range(50))
     assert len(opened) == events._TRIED_A_FOLDER
+
+
+def test_identify_says_which_photos_it_joined(small_model, tmp_path, capsys):
+    for number, second in enumerate([0, 1, 2, 600]):
+        shoot(tmp_path / f"DCIM/100EK113/{number}.JPG", second)
+    assert len(keyout.identify(small_model, tmp_path)) == 2
+    assert "Joined 3 photos from camera traps into 1 burst" in capsys.readouterr().err
+    assert len(keyout.identify(small_model, tmp_path, events=0)) == 4
