@@ -11,7 +11,6 @@ from PIL import Image
 
 from keyout.arrays import Bools, Floats, Ints
 from keyout.media.sources import File, UnreadablePhoto, explained, open_stream
-from keyout.runtime import cores
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -23,8 +22,6 @@ _CONTAINERS = {
     "protocol_whitelist": "none",
 }
 _LIMITS = {"max_pixels": str(8192 * 8192)}
-_MOST_THREADS = 4
-"""Each holds frames of its own, and other clips are being decoded meanwhile."""
 _PROGRESSIVE = (0, 1)
 """FFmpeg's field orders "unknown" and "progressive"."""
 _USUAL_RATE = 25
@@ -137,7 +134,7 @@ def _frames(
     """Each group is decoded up to its last wanted frame. A frame's `pts` is its number."""
     decoder = stream.codec_context
     decoder.options = dict(_LIMITS)
-    decoder.thread_type, decoder.thread_count = "AUTO", min(cores(), _MOST_THREADS)
+    decoder.thread_count = 1  # on a damaged HEVC clip, several can wait for each other for ever
     second_field = decoder.field_order not in _PROGRESSIVE  # which may be stored apart
     needed = np.zeros(len(timeline.key) + 1, bool)
     for group in timeline.groups:
