@@ -116,6 +116,15 @@ def test_an_animal_that_leaves_in_the_first_second_is_seen_more_than_once(tmp_pa
     assert sum(square(own.source) is not None for own in found) >= 3
 
 
+@pytest.mark.parametrize("setting", ["open-gop=1", "intra-refresh=1"])
+def test_key_frames_that_lean_on_their_neighbours_lose_nothing(tmp_path, setting):
+    def configure(stream):
+        stream.codec_context.options = {"x264-params": f"keyint=12:scenecut=0:{setting}"}
+
+    found = frames(clip(tmp_path / "a.mp4", 400, range(200, 260), rate=25, prepare=configure))
+    assert sum(square(own.source) is not None for own in found) >= 4
+
+
 def test_a_change_of_exposure_is_no_movement(tmp_path):
     lit = (
         scene.point(lambda level, n=n: level * (0.5 + n / 200 if n < 100 else 1))

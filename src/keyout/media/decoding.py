@@ -117,7 +117,17 @@ class Decoded:
 
 def decode(file: File, timeline: Timeline, numbers: Ints) -> Iterator[Decoded]:
     """The frames with these `numbers`, but for those that are too damaged."""
-    wanted = set(numbers.tolist())
+    missing = set(numbers.tolist())
+    for decoded in _decode(file, timeline, frozenset(missing)):
+        missing.discard(decoded.number)
+        yield decoded
+    if missing:  # some streams renew the picture bit by bit, and their key frames need a run-up
+        key = timeline.key.copy()
+        key[[own[0] for own in timeline.groups if missing.intersection(own.tolist())]] = False
+        yield from _decode(file, Timeline(timeline.seconds, key), frozenset(missing))
+
+
+def _decode(file: File, timeline: Timeline, wanted: frozenset[int]) -> Iterator[Decoded]:
     with _opened(file) as (container, stream):
         aspect = float(stream.sample_aspect_ratio or 1)
         aspect = aspect if 1 / 4 <= aspect <= 4 else 1  # anything else is a damaged header
@@ -129,7 +139,7 @@ def decode(file: File, timeline: Timeline, numbers: Ints) -> Iterator[Decoded]:
 
 
 def _frames(
-    container: "InputContainer", stream: "VideoStream", timeline: Timeline, wanted: set[int]
+    container: "InputContainer", stream: "VideoStream", timeline: Timeline, wanted: frozenset[int]
 ) -> Iterator["VideoFrame"]:
     """Each group is decoded up to its last wanted frame. A frame's `pts` is its number."""
     decoder = stream.codec_context

@@ -124,7 +124,7 @@ def frame_content(frame: Frame) -> bytes:
     with _recent.lock_for(selection.digest):
         pictures = _recent.get(frame.video, selection) or _decode_all(frame.video, selection)
     if frame.number not in pictures:
-        raise UnreadablePhoto("the video has changed")
+        raise UnreadablePhoto("the video is damaged here, or has changed")
     return pictures[frame.number]
 
 

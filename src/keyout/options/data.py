@@ -22,7 +22,8 @@ class InputOptions:
         where: Keep the rows that meet a condition, such as lifeStage=adult,larva or length>10.
         taxonomy: A table or Darwin Core checklist that gives higher ranks and accepted names.
         crop: Look at each box, from the input itself or from MegaDetector's JSON among the inputs.
-        events: Make an observation of the photos in a folder that are this many seconds apart.
+        events: Join a camera's photos that are at most this many seconds apart; 0 joins none.
+            By default, the photos of a camera trap's burst are joined.
     """
 
     image: str | None = None
