@@ -16,8 +16,9 @@ from benchmarks.clips import encode_clip
 from keyout.inputs.captures import captures_of
 from keyout.inputs.frames import frames_of, is_clip
 from keyout.inputs.readers import read
+from keyout.inputs.readers.paths import download_name
 from keyout.inputs.sample import Sample
-from keyout.media import decoding, videos
+from keyout.media import decoding, download, videos
 from keyout.media.photos import Photo
 from keyout.media.sources import Absent, Crop, Member, path_of
 from keyout.options import InputOptions
@@ -293,6 +294,12 @@ def test_the_video_of_a_live_photo_is_passed_over(tmp_path):
     SCENE.save(tmp_path / "1.JPG"), SCENE.save(tmp_path / "2.JPG")
     names = [image[-5:] for image in read(tmp_path, InputOptions()).images]
     assert names == ["1.JPG", "2.JPG", "2.MOV"]
+
+
+def test_a_downloaded_clip_keeps_its_ending_and_is_not_shrunk_to_a_photo(tmp_path):
+    content = clip(tmp_path / "a.mp4", 3).read_bytes()
+    assert download._shrunk(content, 32) == content
+    assert download_name("https://example.org/a.MP4?size=large").endswith(".mp4")
 
 
 def test_a_whole_clip_is_shown_by_a_frame_with_the_animal_in_it(tmp_path):

@@ -68,7 +68,8 @@ def locate_all(dataset: Dataset, tools: RegionTools) -> tuple[Ints, Dataset]:
 def clearest(dataset: Dataset, tools: RegionTools) -> Dataset:
     """The same rows, each with the one region that shows its subject best."""
     rows, located = locate_all(dataset, tools)
-    order = np.lexsort(([not own.is_liveliest for own in located.samples], -located.presence, rows))
+    liveliest = np.array([own.is_liveliest for own in located.samples], bool)
+    order = np.lexsort((~liveliest, -located.presence, rows))
     return located.take(order[np.unique(rows[order], return_index=True)[1]])
 
 
