@@ -16,6 +16,7 @@ from keyout.pipeline.evaluation import evaluate_dataset, summarise
 from keyout.pipeline.predictor import Predictor
 from keyout.pipeline.preparation import TrainingInput, TrainSettings, prepare
 from keyout.pipeline.training import TrainingResult, fit
+from keyout.pipeline.unlabelled import read_unlabelled, with_unlabelled
 from keyout.pipeline.without_photos import prepare_without_photos
 from keyout.runtime import is_follower
 
@@ -58,20 +59,26 @@ def train(
             there may be none.
         output: Where to save the model. Its report goes beside it, ending in `.html`.
         overwrite: Replace files that this function did not write, or that have been changed.
-        **options: Any option of `keyout train`, or key of its config file; and
-            `validation`, labelled photos to set the promise on and never learn from.
+        **options: Any option of `keyout train`, or key of its config file;
+            `validation`, labelled photos to set the promise on and never learn from; and
+            `unlabelled`, photos with no label to learn from too.
     """
     given = with_config(options)
-    validation = given.pop("validation", None)
+    validation, unlabelled = (flatten(given.pop(key, None)) for key in ("validation", "unlabelled"))
     settings, inputs = TrainSettings.of(given), flatten(data)
     training = settings.training
-    writer = Writer("train", [*settings.files, *inputs, *flatten(validation)], overwrite)
+    writer = Writer("train", [*settings.files, *inputs, *validation, *unlabelled], overwrite)
     model_file = writer.claim(output, is_model) if output else None
     page = writer.claim(report_path(output)) if output else None
     if inputs or not training.prompts:
-        training_input = prepare(
-            read_labelled(inputs, settings.input_options, training.corrections, validation),
-            settings,
+        labelled = read_labelled(inputs, settings.input_options, training.corrections, validation)
+        others = read_unlabelled(unlabelled, settings, labelled.cropped) if unlabelled else None
+        training_input = prepare(labelled, settings)
+        if others:
+            training_input = with_unlabelled(training_input, others, settings)
+    elif unlabelled:
+        raise KeyoutError(
+            "--unlabelled needs labelled photos beside it. Give some, or leave it out."
         )
     else:
         training_input = prepare_without_photos(settings)

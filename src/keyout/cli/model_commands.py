@@ -26,6 +26,7 @@ def train(
     output: Output = None,
     overwrite: Overwrite = False,
     validation: tuple[str, ...] = (),
+    unlabelled: tuple[str, ...] = (),
     input_options: InputOptions = None,
     training: TrainOptions = None,
     device_options: DeviceOptions = None,
@@ -37,15 +38,15 @@ def train(
         data: Folders, tables or archives of labelled photos.
         output: The model file, by default model.keyout. The report goes beside it as .html.
         validation: Labelled photos to measure and set the promise on, and never to learn from.
+        unlabelled: Photos with no label, to learn from too. Repeat it for several inputs.
     """
     from keyout.api.train import report_path
     from keyout.cli.printing import show_training
     from keyout.runtime import is_follower
 
     output, options = output or Path("model.keyout"), given(input_options, training, device_options)
-    model = keyout.train(
-        data, output=output, overwrite=overwrite, validation=validation or None, **options
-    )
+    options |= {"validation": validation or None, "unlabelled": unlabelled or None}
+    model = keyout.train(data, output=output, overwrite=overwrite, **options)
     if not ("finetune" in model.estimate and is_follower()):
         show_training(
             model.estimate, as_json, {"model": str(output), "report": str(report_path(output))}

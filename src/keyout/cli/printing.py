@@ -41,6 +41,12 @@ def show_figures(figures: dict[str, Any], title: str, as_json: bool, files: dict
             print(f"{name}: mean error {own['mean_error']:.3g}; guessing, {own['guessing']:.3g}.")
     for name, context in figures.get("context", {}).items():
         print(f"Context for the {name}: {context['fusion'] or 'left out, as it does not help'}.")
+    for name, count in figures.get("unlabelled", {}).get("learnt_from", {}).items():
+        of = f"of the {figures['unlabelled']['photos']:,} unlabelled photos"
+        if count:
+            print(f"The {name} was also learnt from {count:,} {of}.")
+        else:
+            print(f"The {name} was learnt from none {of}, as they did not help on held-out photos.")
     if open_set := figures.get("open_set"):
         print(f"{open_set['known']:,} known against {open_set['unseen']:,} unseen:")
         rows = ([name, *map(percent, own.values())] for name, own in open_set["scores"].items())

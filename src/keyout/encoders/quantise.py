@@ -8,7 +8,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -167,7 +167,7 @@ class _Graph:
         """With a step for each token, so that a few loud ones leave the rest their precision."""
         nodes: list[NodeProto] = []
 
-        def apply(operator: str, *inputs: str | Floats | Ints, **attributes: int) -> str:
+        def apply(operator: str, *inputs: str | Floats | Ints, **attributes: Any) -> str:
             result = f"{name}/{len(nodes)}"
             names = [
                 own if isinstance(own, str) else self._add(f"{result}/{number}", own)

@@ -5,8 +5,9 @@ from importlib import import_module
 
 import numpy as np
 
-from keyout.arrays import NEVER, Array, Floats, Ints, namespace, take, unit, weights
+from keyout.arrays import NEVER, Array, Bools, Floats, Ints, namespace, take, unit, weights
 from keyout.heads.contract import Examples, FitHead, Head
+from keyout.heads.self_training import OwnGuesses
 from keyout.heads.space import Space, class_means, fit_whitening, whiten
 from keyout.heads.zero_shot import PromptFeatures, ZeroShotHead
 from keyout.inputs.taxa.taxonomy import Taxonomy
@@ -28,7 +29,12 @@ _FELLOWS = 0.3
 
 @dataclass(frozen=True)
 class HeadSettings:
-    """How to fit a classifier. If it `joins_context`, the head gets that beside the embedding."""
+    """How to fit a classifier.
+
+    Attributes:
+        joins_context: Whether the head gets the context beside the embedding.
+        self_training: Whether it learns from its guesses about the unlabelled photos too.
+    """
 
     head: str = "discriminant"
     method: MethodOptions = field(default_factory=MethodOptions)
@@ -36,6 +42,7 @@ class HeadSettings:
     boosting: dict[str, float] = field(default_factory=dict)
     joins_context: bool = False
     zero_shot: ZeroShotHead | None = None
+    self_training: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,12 +51,14 @@ class Classifier:
 
     Attributes:
         columns: [tips], the head's class for each tip; -1 for a tip that it has no photo of.
+        own_guesses: The unlabelled photos that it learnt from, if any.
     """
 
     space: Space
     head: Head
     columns: Ints
     joined: PromptFeatures | None = None
+    own_guesses: OwnGuesses | None = None
 
     @classmethod
     def fit(
@@ -60,8 +69,12 @@ class Classifier:
         taxonomy: Taxonomy,
         settings: HeadSettings,
         specimens: Ints | None = None,
+        guessed: Bools | None = None,
     ) -> "Classifier":
-        """Fit to embeddings [n, width], their coded context [n, any] and their labels [n]."""
+        """Fit to embeddings [n, width], their coded context [n, any] and their labels [n].
+
+        With self-training, `guessed` [n] marks the labels that no one gave.
+        """
         sharpened = _sharpen(raw, tips, taxonomy)
         present, classes = np.unique(sharpened, return_inverse=True)
         joined = None
@@ -69,7 +82,8 @@ class Classifier:
             specimens = np.arange(len(raw)) if specimens is None else specimens
             joined, raw = PromptFeatures.fit(settings.zero_shot, raw, classes, specimens)
         # The taxonomy decides this, not these photos, so that every fold measures nearness alike.
-        guessed = sharpened != tips if taxonomy.has_vague_labels else None
+        if taxonomy.has_vague_labels:
+            guessed = sharpened != tips if guessed is None else guessed | (sharpened != tips)
         space, white = Space.fit(raw, classes, guessed, settings.seed)
         examples = Examples(
             raw,
@@ -96,6 +110,8 @@ class Classifier:
             never = weights(raw, np.array(NEVER))
             present = namespace(raw).asarray(self.columns >= 0)
             scores = namespace(raw).where(present, take(scores, self.columns.clip(0)), never)
+        if self.own_guesses:
+            return self.own_guesses(raw, scores, photos.nearness)
         return scores, photos.nearness
 
 

@@ -5,10 +5,12 @@ species that nobody labelled are most like each other, so little reaches them an
 A head's own scores would give them to their nearest relative, and make that species look known.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from keyout.arrays import Floats, Ints
+from keyout.arrays import NEVER, Array, Floats, Ints, dot, namespace, weights
 from keyout.heads.space import class_means, even_sample, fit_whitening, whiten
 
 NO_GUESS = -1
@@ -25,6 +27,44 @@ _ROUNDS = 3
 _STEPS = 20
 """After these, a hundredth of each label is still on its way."""
 _BLOCK = 1024
+_OTHER_PHOTO, _SAME_PHOTO = 0.97, 0.99
+"""Cosines between embeddings. One photo in int8 and in fp32 gives about 0.997."""
+
+
+@dataclass(frozen=True)
+class OwnGuesses:
+    """Takes back what a classifier learnt of a photo from its own guess about that very photo.
+
+    People identify the photos that they gave as unlabelled. A head is sure of whatever it was
+    fitted on, right or wrong, so without this the promise would not hold for them.
+
+    Attributes:
+        photos: [width, guesses] embeddings.
+        scores, nearness: [guesses, any], what to add to each one's.
+    """
+
+    photos: Floats
+    scores: Floats
+    nearness: Floats
+
+    @classmethod
+    def of(
+        cls, photos: Floats, learnt: tuple[Floats, Floats], held_out: tuple[Floats, Floats]
+    ) -> "OwnGuesses":
+        """From the scores and nearness that `photos` [n, width] get if fitted on, and if not."""
+        possible = np.minimum(learnt[0], held_out[0]) > NEVER / 2
+        return cls(photos.T, possible * (held_out[0] - learnt[0]), held_out[1] - learnt[1])
+
+    def __call__(self, raw: Array, scores: Array, nearness: Array) -> tuple[Array, Array]:
+        """The corrected scores and nearness of embeddings [n, width]. Other photos keep theirs."""
+        xp = namespace(raw)
+        cosines = dot(raw, weights(raw, self.photos, half=True))
+        same = xp.clip((cosines - _OTHER_PHOTO) / (_SAME_PHOTO - _OTHER_PHOTO), 0.0, 1.0)
+        shares = same / xp.maximum(xp.sum(same, axis=1, keepdims=True), 1.0)
+        return (
+            scores + dot(shares, weights(raw, self.scores, half=True)),
+            nearness + dot(shares, weights(raw, self.nearness)),
+        )
 
 
 def guess_classes(

@@ -168,7 +168,7 @@ def fit_whitening(raw: Floats, classes: Ints) -> tuple[Floats, Floats]:
     freedom = max(len(raw) - (classes.max() + 1), 1)
     shrinkage = _SHRINKAGE * max(1, len(centre) / freedom) ** 0.5
     worth = _worth(scatter.diagonal() / freedom, raw.var(axis=0) * len(raw) / max(len(raw) - 1, 1))
-    scatter /= max(np.mean(scatter.diagonal() * worth), 1e-9)
+    scatter /= max(float(np.mean(scatter.diagonal() * worth)), 1e-9)
     scatter[np.diag_indices_from(scatter)] += shrinkage / worth
     whitening, _ = lapack.strtri(cholesky(scatter.T, overwrite_a=True, check_finite=False))
     return centre, whitening

@@ -80,6 +80,9 @@ def _estimate(training_input: TrainingInput, fitted: list[FittedTask]) -> Figure
     classifications = [own for own in fitted if isinstance(own, FittedClassification)]
     if prompts and prompts.task and 0 in prompts.heads and estimate["photos"]:
         estimate["by"] = _by_species(classifications[0], classifications[prompts.task].assess())
+    if unlabelled := training_input.training_set.unlabelled:
+        learnt = {own.task.names[-1]: own.guesses for own in classifications}
+        estimate["unlabelled"] = {"photos": len(unlabelled.vectors), "learnt_from": learnt}
 
     warnings = [own.task.caveat for own in classifications if own.task.caveat]  # the gravest
     if names := no_better_than_guessing(estimate):

@@ -13,6 +13,7 @@ from keyout.inputs.splits.folds import Fold, open_folds, plain_folds, withholdin
 from keyout.inputs.splits.groups import Grouping
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.options import MethodOptions, TrainOptions
+from keyout.tasks.unlabelled import Unlabelled
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class TrainingSet:
     withhold: bool = True
     zero_shot_heads: Mapping[int, ZeroShotHead] = field(default_factory=dict)
     presence: Floats | None = None
+    unlabelled: Unlabelled | None = None
 
     def rng(self) -> np.random.Generator:
         """A generator that starts afresh from the user's seed."""

@@ -41,6 +41,7 @@ _MOST_COPIES = 4
 """More near-duplicates than this, with several labels or days, are a fixed camera's frames."""
 _WORTH_A_COLUMN = 0.2
 """The share of photos that must have stopped counting as specimens before the user is warned."""
+OCCASION_KINDS = 3
 _UNGROUPED = "Nothing groups the photos, so each counts as a specimen of its own."
 
 
@@ -233,6 +234,20 @@ def group_photos(
 def same_specimen(dataset: Dataset, copies: Ints) -> Ints:
     """[n]: equal for the photos that show one specimen beyond doubt."""
     return join(dataset.observations, copies, number(own.event for own in dataset.samples))
+
+
+def stated_occasions(
+    dataset: Dataset, captures: Sequence[Capture], ignored: Collection[str] = ()
+) -> Ints:
+    """[kinds, n]: equal for the photos that are said to share something; -1 where nothing is said.
+
+    The last `OCCASION_KINDS` are the visit, day and site. An observation goes by its name alone, as
+    two inputs may each have some of its photos.
+    """
+    stated = _Stated.of(dataset, captures, ignored)
+    names = _Source("observation", pl.Series([own.observation for own in dataset.samples]))
+    sources = names, *stated.individuals, stated.visits, stated.days, stated.sites
+    return np.array([np.where(own.given, own.numbers, -1) for own in sources])
 
 
 def _columns(dataset: Dataset, usual: re.Pattern[str], taken: set[str]) -> list[_Source]:

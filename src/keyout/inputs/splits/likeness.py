@@ -201,6 +201,25 @@ def find_likeness(
     return Likeness(bursts, join(scenes, bursts), in_bursts)
 
 
+def find_repeats(looks: Looks, labelled: Looks, classes: Ints, in_bursts: bool) -> Bools:
+    """[n]: which photos look like another frame of a `labelled` one, whose `classes` set the scale.
+
+    Where photos are known to come `in_bursts`, a weaker likeness counts too.
+    """
+    rows = np.arange(len(classes))
+    scale = Scale.of(labelled, classes, rows)
+    contents, layouts = looks.contents(slice(None)), looks.layouts(slice(None))
+    repeats = np.zeros(len(contents), bool)
+    for part in np.array_split(rows, len(rows) // _COPY_WINDOW + 1):
+        content = 1 - contents @ labelled.contents(part).T
+        layout = 1 - layouts @ labelled.layouts(part).T
+        alike = scale.twins(content, layout) | (in_bursts & scale.alike(content, layout))
+        for least_layout, least_content in (_COPY, _VARIANT):
+            alike |= (1 - layout > least_layout) & (1 - content > least_content)
+        repeats |= alike.any(axis=1)
+    return repeats
+
+
 def _windows(order: Ints, size: int) -> Iterator[tuple[Ints, Ints]]:
     """Each run of `size` rows, and the same with the run that follows it."""
     for start in range(0, len(order), size):

@@ -15,6 +15,7 @@ from keyout.heads.zero_shot import ZeroShotHead
 from keyout.inputs.labels.targets import Target
 from keyout.inputs.splits.folds import Fold
 from keyout.progress import track
+from keyout.tasks.classification.self_training import WithGuesses
 from keyout.tasks.training_set import TrainingSet
 
 _MOST_SCORES = 250_000_000
@@ -85,8 +86,10 @@ def score_folds(
             continue
         vectors = training_set.seen_in(fold)
         examples = vectors[train], coded[train], target.tips[train]
-        classifier = fit_scorer(
-            *examples, taxonomy, settings, training_set.grouping.specimens[train]
+        classifier = (
+            WithGuesses.of(training_set, target.tips, fold).fit(taxonomy, settings)
+            if settings.self_training
+            else fit_scorer(*examples, taxonomy, settings, training_set.grouping.specimens[train])
         )
         scores, nearness = _score(classifier, vectors[rows], coded[rows])
         bare = _score(classifier, vectors[rows], blank[rows])[0] if coded.size else scores

@@ -23,6 +23,7 @@ from keyout.tasks.classification.boosting import importances, search_settings
 from keyout.tasks.classification.calibration import Calibration, Calibrator
 from keyout.tasks.classification.context import fit_priors
 from keyout.tasks.classification.cross_validation import FoldScores, score_folds
+from keyout.tasks.classification.self_training import WithGuesses
 from keyout.tasks.classification.task import Assessment, Classification
 from keyout.tasks.classification.temperature import Gain, TemperatureFit, fit_temperature
 from keyout.tasks.contract import Figures, FittedTask
@@ -48,6 +49,12 @@ class FittedClassification(FittedTask):
     fusion: str
     gains: list[Gain]
     importances: dict[str, float]
+
+    @property
+    def guesses(self) -> int:
+        """How many unlabelled photos it learnt from."""
+        own = self.classifier.own_guesses if isinstance(self.classifier, Classifier) else None
+        return len(own.scores) if own else 0
 
     def scores(self, embeddings: Array, context: Array) -> tuple[Array, Array]:
         """Scores [photos, tips] and nearness [photos, len(NEARNESS)]."""
@@ -132,6 +139,8 @@ def train_classification(
     taxonomy, training, method = target.taxonomy, training_set.training, training_set.method
     few = bool(taxonomy.species.sum() < FEWEST_TO_WITHHOLD)
     candidates = _candidates(training_set, target, training_set.zero_shot_heads.get(index))
+    if training_set.unlabelled:  # last, so that it is used only where it does better
+        candidates.append(replace(candidates[0], self_training=True))
     by_words = candidates[0].head == "descriptions"
     withhold = training_set.withhold and not (few or taxonomy.is_trait or by_words)
     if withhold:
@@ -167,7 +176,13 @@ def train_classification(
     rows = training_set.fitted(target.tips >= 0)
     coded = code_context(priors if settings.joins_context else (), training_set.context[rows])
     examples = training_set.vectors[rows], coded, target.tips[rows]
-    classifier = fit_scorer(*examples, taxonomy, settings, training_set.grouping.specimens[rows])
+    classifier: Classifier | ZeroShotHead
+    if settings.self_training:
+        photos = WithGuesses.of(training_set, target.tips, Fold(rows, rows[:0]))
+        classifier = photos.fit_for_use(taxonomy, settings)
+    else:
+        specimens = training_set.grouping.specimens[rows]
+        classifier = fit_scorer(*examples, taxonomy, settings, specimens)
     fusion, gains = "prior" if any(model.prior_weights) else "", {}
     if settings.joins_context:
         fusion = "xgboost"
