@@ -4,8 +4,11 @@ Released files depend on these, so they never change. To rename a class or a fie
 here and leave its stored name be. A class that is not listed is stored under its fields' names.
 """
 
+from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
+
+Record = TypeVar("Record")
 
 
 def _names(unchanged: str, **renamed: str) -> dict[str, str]:
@@ -41,11 +44,13 @@ STORED_NAMES = {
     "DecisionParameters": _names("thresholds floor unseen fixed", platt="tilt"),
     "OutOfFold": _names(
         "truth best p similarity odds_known odds_if_known odds_if_unseen "
-        "known cluster specimen use origin"
+        "known cluster specimen use origin truth_merit surplus_merit"
     ),
     "Prediction": _names(
         "probabilities best p signals fit known if_known if_unseen confidence known_p depth"
     ),
+    "DoubtParameters": _names("least_merit sure"),
+    "Doubt": _names("chances candidates why"),
 }
 
 
@@ -62,3 +67,9 @@ def by_stored_name(record: Any, suffix: str = "") -> dict[str, Any]:
         stored + suffix: getattr(record, name)
         for name, stored in stored_names(type(record)).items()
     }
+
+
+def from_stored_names(record: type[Record], values: Mapping[str, Any], suffix: str = "") -> Record:
+    """The dataclass that `by_stored_name` would turn into some of these `values`."""
+    names = stored_names(record)
+    return record(**{name: values[stored + suffix] for name, stored in names.items()})

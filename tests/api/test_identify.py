@@ -44,6 +44,8 @@ def test_answers_come_one_a_photo_in_order_with_the_documented_columns(model, fr
         "confidence",
         *best,
         "known_p",
+        "candidates",
+        "why",
         "note",
         "problem",
     ]

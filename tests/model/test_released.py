@@ -41,6 +41,9 @@ def cases(count, seed):
 def test_a_released_file_answers_as_it_did_and_can_still_be_adjusted(format):
     model, photos = keyout.load(RELEASED / f"format-{format}.keyout"), cases(12, seed=1)
     found = model.identify(photos)
+    if format < 3:
+        assert found.select("candidates", "why").null_count().row(0) == (12, 12)
+        found = found.drop("candidates", "why")
     expected = pl.read_csv(RELEASED / f"format-{format}.csv", schema=found.schema)
     assert_frame_equal(found, expected, rel_tol=0.01, abs_tol=0.01)
     assert model.identify(photos, max_error=0.001)["answer"].to_list() == ["unknown"] * 12

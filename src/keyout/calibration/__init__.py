@@ -8,5 +8,7 @@ decision     odds and thresholds -> the rank to answer at
 mixed        an observation of several species -> a record for each
 out_of_fold  how held-out photos turned out
 promise      those predictions -> thresholds
+candidates   those predictions -> the length of the lists for what is not named
+reasons      a prediction -> its list, and why it is not named
 drift        whether new photos are like those
 """

@@ -47,6 +47,19 @@ class Cases:
 
 
 @dataclass(frozen=True)
+class Merits:
+    """What sets the length of the lists of candidates: [n] each.
+
+    Attributes:
+        truth_merit: The true name's. A list holds it if the threshold is no higher.
+        surplus_merit: That of the first name too many. There is a list if the threshold is higher.
+    """
+
+    truth_merit: Floats
+    surplus_merit: Floats
+
+
+@dataclass(frozen=True)
 class OutOfFold:
     """Labelled cases, each predicted by a model that had not seen it.
 
@@ -56,6 +69,7 @@ class OutOfFold:
         cluster: [n], equal where errors come together: an occasion or, below zero, an unseen
             species.
         specimen, use, origin: [n], as in `Cases`.
+        truth_merit, surplus_merit: [n], as in `Merits`.
     """
 
     truth: Ints
@@ -70,10 +84,19 @@ class OutOfFold:
     specimen: Ints
     use: Ints
     origin: Ints
+    truth_merit: Floats
+    surplus_merit: Floats
 
     @classmethod
     def of(
-        cls, cases: Cases, posterior: Posterior, odds: Odds, truth: Ints, known: Bools, labels: Ints
+        cls,
+        cases: Cases,
+        posterior: Posterior,
+        odds: Odds,
+        truth: Ints,
+        known: Bools,
+        labels: Ints,
+        merits: Merits,
     ) -> "OutOfFold":
         """`labels` [n] tell the unseen species apart, as each one's photos fail together."""
         species = np.unique(labels, return_inverse=True)[1]
@@ -90,6 +113,8 @@ class OutOfFold:
             specimen=cases.specimen.astype(np.int32),
             use=cases.use.astype(np.int8),
             origin=cases.origin.astype(np.int8),
+            truth_merit=merits.truth_merit,
+            surplus_merit=merits.surplus_merit,
         )
 
     @property

@@ -22,6 +22,8 @@ def _list_tasks(manifest: dict[str, Any], members: Members) -> None:
         setting = read_array(members.pop(f"trials-{index}/setting.npy"))
         for name, values in zip(("origin", "use"), np.divmod(setting, 3), strict=True):
             members[f"trials-{index}/{name}.npy"] = array_bytes(values)
+        for name in ("truth_merit", "surplus_merit"):  # its graph lists no candidates
+            members[f"trials-{index}/{name}.npy"] = array_bytes(np.zeros(len(setting), np.float32))
         kind = "category" if question["taxonomy"]["is_trait"] else "taxon"
         arrays = {name: _arrays(f"{name}-{index}/", members) for name in ("dials", "trials")}
         details = {"details": manifest.get("details", {})}

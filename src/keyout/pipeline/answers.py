@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from keyout.arrays import Bools, Ints
+from keyout.calibration.reasons import Reason
 from keyout.inputs.boxes import box_table
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.presence import PRESENT, found_box
@@ -15,7 +16,7 @@ from keyout.inputs.sample import Sample
 from keyout.pipeline.predictor import PredictedBatch, Predictor, ScoredBatch
 from keyout.tasks.contract import text_column
 
-NO_ANIMAL = "no animal was found"
+NO_ANIMAL = Reason.NO_ANIMAL.value
 _OUT_OF_RANGE = np.log(0.15)
 """A taxon is flagged where it was seen at under this share of the rate that chance would give."""
 
@@ -134,7 +135,7 @@ def _notes(predictor: Predictor, predicted: PredictedBatch, nothing: Bools) -> p
         if empty:
             notes.append(NO_ANIMAL)
         elif similarity < task.parameters.floor[0]:
-            notes.append("unlike any training photo")
+            notes.append(Reason.UNRELATED.value)
         else:
             notes.append(f"out of its usual range: {', '.join(odd)}" if odd else "")
     return text_column(notes)

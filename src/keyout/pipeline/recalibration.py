@@ -57,7 +57,8 @@ def _sample(task: Classification, result: TaskResult, cases: Cases) -> OutOfFold
     """The local cases. The model was not trained on them, so they are as good as out of fold."""
     scored = result.scored
     known = ~(scored.truth == UNSEEN).any(axis=1) | (not task.novelty)
-    return OutOfFold.of(cases, scored, scored, scored.truth, known, _labels(result, cases))
+    labels = _labels(result, cases)
+    return OutOfFold.of(cases, scored, scored, scored.truth, known, labels, scored)
 
 
 def _labels(result: TaskResult, cases: Cases) -> Ints:

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from keyout.arrays import Bools
+from keyout.calibration.candidates import least_merit
+from keyout.calibration.reasons import NO_REASON, Doubt, DoubtParameters, Reason
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.labels.details import Details
 from keyout.inputs.labels.targets import Labels
 from keyout.inputs.tables.sheets import heading
 from keyout.inputs.taxa.lineages import Lineage, tidy
 from keyout.inputs.taxa.names import key, read_name
+from keyout.stored_names import by_stored_name, from_stored_names
 from keyout.tasks.classification.task import Classification
-from keyout.tasks.contract import Arrays, probability_column, text_column
+from keyout.tasks.contract import Arrays, Figures, probability_column, text_column
 
 if TYPE_CHECKING:
     from keyout.tasks.classification.training import FittedClassification
@@ -50,7 +54,37 @@ class Taxon(Classification):
             name: text_column([values.get(own, "") for own in answer["answer"]])
             for name, values in self.details.items()
         }
-        return answer | details | columns
+        return answer | details | columns | self._doubt_columns(outputs)
+
+    @cached_property
+    def doubt_parameters(self) -> DoubtParameters:
+        """What its lists and reasons go by, under its present promise."""
+        error = self.promise.max_error
+        least = least_merit(self.taxonomy, self.out_of_fold, self.parameters, error)
+        return DoubtParameters(np.array([least], np.float32), np.array([1 - error], np.float32))
+
+    def settings(self) -> Arrays:
+        return super().settings() | by_stored_name(self.doubt_parameters)
+
+    def describe(self, estimate: Figures) -> Figures:
+        (description,) = super().describe(estimate)["questions"]
+        return {"questions": [description | {"reasons": [reason.value for reason in Reason]}]}
+
+    def doubt(self, outputs: Arrays) -> Doubt:
+        """Its part of the decision graph's outputs. Those of formats 1 and 2 have no such part."""
+        if f"why_{self.index}" in outputs:
+            return from_stored_names(Doubt, outputs, f"_{self.index}")
+        p = self.prediction(outputs).probabilities
+        return Doubt(chances=p, candidates=np.zeros_like(p), why=np.full(len(p), NO_REASON))
+
+    def _doubt_columns(self, outputs: Arrays) -> dict[str, pl.Series]:
+        doubt, names, reasons = self.doubt(outputs), self.taxonomy.names[-1], list(Reason)
+        lists = []
+        for merits in doubt.candidates:
+            tips = np.flatnonzero(merits)
+            lists.append("; ".join(names[tip] for tip in tips[np.argsort(-merits[tips])]))
+        why = ["" if place == NO_REASON else reasons[place].value for place in doubt.why]
+        return {"candidates": text_column(lists), "why": text_column(why)}
 
     def alternatives(self, outputs: Arrays, allowed: Bools) -> list[list[dict[str, Any]]]:
         """For each observation: the best guess at the deepest rank, then the likeliest others.
@@ -62,7 +96,7 @@ class Taxon(Classification):
         merits = prediction.probabilities + (np.arange(len(names)) == prediction.best[:, -1:])
         order = np.argsort(-merits * offered)[:, :_ALTERNATIVES]
         found = []
-        for tips, own, p in zip(order, offered, prediction.probabilities, strict=True):
+        for tips, own, p in zip(order, offered, self.doubt(outputs).chances, strict=True):
             shown = zip(tips[own[tips]], probability_column(p[tips[own[tips]]]), strict=True)
             found.append([{"name": names[tip], "p": share} for tip, share in shown])
         return found

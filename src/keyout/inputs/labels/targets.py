@@ -26,6 +26,7 @@ from keyout.options import InputOptions, TrainOptions
 
 _ANSWER_COLUMNS = frozenset(
     {"image", "observation", "answer", "rank", "confidence", "known_p", "also", "note", "problem"}
+    | {"candidates", "why"}
 )
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from keyout.arrays import Bools, Floats, Ints, concatenate, shared_weights
 from keyout.assess.metrics import places
+from keyout.calibration.candidates import labelled_merits
 from keyout.calibration.confidence import Outcomes, fit_confidence
 from keyout.calibration.decision import Decision, DecisionParameters
 from keyout.calibration.empty_frames import EmptyFrames
 from keyout.calibration.mixed import split_mixed
-from keyout.calibration.out_of_fold import Cases, Origin, OutOfFold, Use
+from keyout.calibration.out_of_fold import Cases, Merits, Origin, OutOfFold, Use
 from keyout.calibration.posterior import SIGNALS, Evidence, Posterior, PosteriorModel
 from keyout.calibration.promise import Promise, fit_thresholds
 from keyout.heads.space import OF_THE_FIT
@@ -23,7 +24,7 @@ from keyout.tasks.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
-class LabelledCases(Cases):
+class LabelledCases(Merits, Cases):
     """Cases with their labels.
 
     Attributes:
@@ -103,6 +104,7 @@ class Calibrator:
                     specimen=training_set.grouping.specimens[rows],
                     use=np.full(len(rows), use),
                     origin=np.full(len(rows), Origin.STRANGERS if fold.strangers else Origin.FOLDS),
+                    **vars(labelled_merits(taxonomy, posterior, tips)),
                     tips=tips,
                     validated=fold.known[tips],
                     places=places(taxonomy, posterior, taxonomy.truth[tips]),
@@ -159,7 +161,7 @@ class Calibrator:
         confidence, odds, novelty = fit_confidence(outcomes, self.training_set.method.novelty)
         if empty_frames:
             posterior, odds = empty_frames(posterior, odds, cases.presence)
-        out_of_fold = OutOfFold.of(cases, posterior, odds, truth, known, cases.tips)
+        out_of_fold = OutOfFold.of(cases, posterior, odds, truth, known, cases.tips, cases)
         if not cases.validated.any():  # with nothing to vouch for, no threshold may ever be met
             out_of_fold = replace(out_of_fold, known=cases.validated)
         unscaled = np.array([[1.0], [0.0]]).repeat(len(taxonomy.ranks), axis=1)
@@ -183,5 +185,6 @@ def _no_cases(ranks: int, columns: int) -> tuple[Posterior, LabelledCases]:
     taxa, none = np.zeros((0, ranks), np.int64), np.zeros(0, np.int64)
     widths = 0, ranks, len(SIGNALS), columns
     probabilities, p, signals, fit = (np.zeros((0, width), np.float32) for width in widths)
-    cases = LabelledCases(none, none, none, none, none, none, none > 0, taxa, np.zeros(0))
+    real = np.zeros(0, np.float32)
+    cases = LabelledCases(none, none, none, none, none, real, real, none, none > 0, taxa, real)
     return Posterior(probabilities, taxa, p, signals, fit), cases

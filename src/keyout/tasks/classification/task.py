@@ -18,8 +18,9 @@ from keyout.assess.classes import (
 )
 from keyout.assess.metrics import places
 from keyout.assess.open_set import OpenSet
+from keyout.calibration.candidates import labelled_merits
 from keyout.calibration.decision import UNKNOWN, DecisionParameters, Prediction
-from keyout.calibration.out_of_fold import Cases, OutOfFold, Use
+from keyout.calibration.out_of_fold import Cases, Merits, OutOfFold, Use
 from keyout.calibration.promise import Promise, fit_thresholds, shortfalls
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.labels.targets import Labels, spread_labels
@@ -27,7 +28,7 @@ from keyout.inputs.taxa.lineages import Lineage
 from keyout.inputs.taxa.names import is_outside
 from keyout.inputs.taxa.taxonomy import BLANK, Taxonomy
 from keyout.options import PredictOptions
-from keyout.stored_names import by_stored_name, stored_names
+from keyout.stored_names import by_stored_name, from_stored_names
 from keyout.tasks.contract import Arrays, Figures, Task, probability_column, text_column
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class TrueTaxa:
 
 
 @dataclass(frozen=True)
-class LabelledPrediction(Prediction):
+class LabelledPrediction(Merits, Prediction):
     """With the `truth`, and how many taxa were put ahead of it in `places`: [n, ranks] each."""
 
     truth: Ints
@@ -135,8 +136,12 @@ class Classification(Task):
         parameters = fit_thresholds(self.taxonomy, self.out_of_fold, promise, floor, platt)
         return replace(self, promise=promise, parameters=parameters)
 
+    def settings(self) -> Arrays:
+        """What the decision graph must be told of the promise, by stored name."""
+        return by_stored_name(self.parameters)
+
     def graph_inputs(self) -> Arrays:
-        return by_stored_name(self.parameters, f"_{self.index}")
+        return {f"{name}_{self.index}": values for name, values in self.settings().items()}
 
     def scores(self, head_outputs: Arrays) -> Floats:
         """[photos, tips]: its part of the head graph's outputs."""
@@ -144,8 +149,7 @@ class Classification(Task):
 
     def prediction(self, outputs: Arrays) -> Prediction:
         """Its part of the decision graph's outputs."""
-        names = stored_names(Prediction)
-        return Prediction(**{name: outputs[f"{names[name]}_{self.index}"] for name in names})
+        return from_stored_names(Prediction, outputs, f"_{self.index}")
 
     def columns(self, outputs: Arrays) -> dict[str, pl.Series]:
         taxonomy, prediction = self.taxonomy, self.prediction(outputs)
@@ -213,7 +217,7 @@ class Classification(Task):
             "outside": [taxonomy.names[-1][tip] for tip in np.flatnonzero(taxonomy.outside)],
             "promise": asdict(self.promise) if self.is_promised else None,
             "measured_error": {r: measured.get(r, {}).get("error") for r in measured_ranks},
-            "dials": {name: own.tolist() for name, own in by_stored_name(self.parameters).items()},
+            "dials": {name: own.tolist() for name, own in self.settings().items()},
         }
         return {"questions": [description]}
 
@@ -229,7 +233,10 @@ class Classification(Task):
         alone, prediction = (cases.use == Use.LONE_PHOTOS)[:, None], self.prediction(outputs)
         taxa = np.where(alone, truth.photos[cases.row], truth.observations[cases.row])
         ahead = places(self.taxonomy, prediction, taxa)
-        return LabelledPrediction(**vars(prediction.brief()), truth=taxa, places=ahead)
+        merits = labelled_merits(self.taxonomy, prediction, taxa[:, -1])
+        return LabelledPrediction(
+            **vars(prediction.brief()), **vars(merits), truth=taxa, places=ahead
+        )
 
     def assess(self, scored: LabelledPrediction, cases: Cases) -> "Assessment":
         """The results on labelled photos that the model was not trained on."""

@@ -12,13 +12,14 @@ from keyout.calibration.out_of_fold import Use
 from keyout.calibration.posterior import Evidence, frame_shares
 from keyout.calibration.prior import ColumnPrior, code_context
 from keyout.calibration.promise import Promise, replay, similarity_floor
+from keyout.calibration.reasons import DoubtModel, DoubtParameters, scarce_tips
 from keyout.heads.classifier import Classifier, HeadSettings, fit_scorer
 from keyout.heads.space import NEARNESS
 from keyout.heads.trees import BoostedHead
 from keyout.heads.zero_shot import ZeroShotHead
 from keyout.inputs.labels.targets import Target
 from keyout.inputs.splits.folds import FEWEST_TO_WITHHOLD, Fold
-from keyout.stored_names import by_stored_name
+from keyout.stored_names import by_stored_name, from_stored_names
 from keyout.tasks.classification.boosting import importances, search_settings
 from keyout.tasks.classification.calibration import Calibration, Calibrator
 from keyout.tasks.classification.context import fit_priors
@@ -49,6 +50,7 @@ class FittedClassification(FittedTask):
     fusion: str
     gains: list[Gain]
     importances: dict[str, float]
+    doubt_model: DoubtModel
 
     @property
     def guesses(self) -> int:
@@ -75,16 +77,18 @@ class FittedClassification(FittedTask):
         scores = graph.input(f"scores_{index}", "photos", tips)
         nearness = graph.input(f"nearness_{index}", "photos", len(NEARNESS))
         evidence = Evidence(scores, nearness, graph.members, graph.context, allowed, graph.presence)
-        parameters = DecisionParameters(
-            *(
-                graph.input(name, *values.shape, boolean=values.dtype == bool)
-                for name, values in self.task.graph_inputs().items()
-            )
-        )
-        graph.outputs |= by_stored_name(
-            self.calibration.decision(evidence, parameters), f"_{index}"
-        )
-        if not taxonomy.is_trait:  # traits are read off the frames that show the animal
+        settings = {
+            name: graph.input(name, *values.shape, boolean=values.dtype == bool)
+            for name, values in self.task.graph_inputs().items()
+        }
+        parameters = from_stored_names(DecisionParameters, settings, f"_{index}")
+        prediction = self.calibration.decision(evidence, parameters)
+        graph.outputs |= by_stored_name(prediction, f"_{index}")
+        if not taxonomy.is_trait:
+            listing = from_stored_names(DoubtParameters, settings, f"_{index}")
+            doubt = self.doubt_model(prediction, allowed, parameters.floor, listing)
+            graph.outputs |= by_stored_name(doubt, f"_{index}")
+            # Traits are read off the frames that show the animal.
             graph.pool_by(frame_shares(taxonomy, evidence, parameters.floor))
 
     def figures(self) -> Figures:
@@ -188,8 +192,11 @@ def train_classification(
         fusion = "xgboost"
         if isinstance(classifier, Classifier) and isinstance(classifier.head, BoostedHead):
             gains = importances(training_set, classifier.head.gains, priors)
+    pairs = np.column_stack([target.tips, training_set.grouping.specimens])
+    specimens = np.bincount(np.unique(pairs[rows], axis=0)[:, 0], minlength=len(taxonomy.tips))
+    doubt_model = DoubtModel(taxonomy, scarce_tips(specimens))
     return FittedClassification(
-        task, target, classifier, calibration, fusion, best.temperature.gains, gains
+        task, target, classifier, calibration, fusion, best.temperature.gains, gains, doubt_model
     )
 
 
