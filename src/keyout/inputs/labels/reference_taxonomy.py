@@ -16,8 +16,9 @@ from keyout.inputs.readers.darwin_core import Archive
 from keyout.inputs.readers.packages import Package
 from keyout.inputs.tables.sheet_files import read_sheet
 from keyout.inputs.tables.sheets import Sheet
+from keyout.inputs.taxa.latin import is_uninomial
 from keyout.inputs.taxa.lineages import Lineage, deepest
-from keyout.inputs.taxa.names import MAIN_RANKS, is_outside, key, read_name
+from keyout.inputs.taxa.names import MAIN_RANKS, is_outside, key, mostly_binomials, read_name
 
 _TERMS = {
     "id": ("taxonID", "id", *TAXON_KEY),
@@ -29,6 +30,7 @@ _TERMS = {
     "rank": ("taxonRank", "rank"),
     "synonyms": ("synonyms", "synonym"),
     "common": COMMON_NAME,
+    "label": ("label", "code", "species_code", "english_name", "local_name"),
     **{rank: (rank,) for rank in MAIN_RANKS},
 }
 _DEEPEST_TREE = 40
@@ -42,7 +44,10 @@ class _Taxon:
 
 
 def with_taxonomy(dataset: Dataset, path: Path) -> Dataset:
-    """Give each label its accepted name and its higher ranks. What the file lacks stays."""
+    """Give each label its accepted name and its higher ranks.
+
+    What the file lacks stays. So does a common name or a code, under the ranks of what it means.
+    """
     ranks = ["species" if rank == "label" else rank for rank in dataset.ranks]
     if not ranks or not set(ranks) <= set(MAIN_RANKS):
         raise KeyoutError(
@@ -52,7 +57,13 @@ def with_taxonomy(dataset: Dataset, path: Path) -> Dataset:
         )
     given = {own: dict(zip(ranks, own, strict=True)) for own in dataset.lineages}
     wanted = {own: _names_in(own) for own in given}
-    taxa = _look_up(_read(path), {name for names in wanted.values() for name in names})
+    labels_given = {names[0] for names in wanted.values() if names}
+    table = _with_everyday_names_apart(_read(path), labels_given)
+    meant = _meanings(table, labels_given)
+    taxa = _look_up(table, {name for names in wanted.values() for name in names})
+    only_meant = {name: found for name, found in meant.items() if not taxa[name]}
+    # Among common names, "lynx" is one too, and not the genus.
+    taxa |= meant if only_meant and not mostly_binomials(labels_given) else only_meant
     sure = Counter(n for found in taxa.values() if len(found) == 1 for n in found[0].lineage if n)
     settled: dict[Lineage, _Taxon] = {}
     synonyms, lacking = set(), set()
@@ -124,13 +135,59 @@ def _read(path: Path) -> pl.DataFrame:
             raise KeyoutError(f"{path} is no checklist: it holds no taxa. Give one that does.")
         sheet = Sheet.of(str(path), taxa, first=1)
     else:
-        sheet = read_sheet(path, [*_TERMS["name"], *MAIN_RANKS])
+        sheet = read_sheet(path, [*_TERMS["name"], *COMMON_NAME, *MAIN_RANKS])
     columns = {term: sheet.find(names) for term, names in _TERMS.items()}
-    if not any(columns[term] for term in ("name", "genus", "species")):
-        raise KeyoutError(f"{path} needs a column called scientificName, species or genus.")
+    keyed = (columns["common"] or columns["label"]) and any(map(columns.get, MAIN_RANKS))
+    if not (keyed or any(columns[term] for term in ("name", "genus", "species"))):
+        raise KeyoutError(
+            f"{path} needs a column called scientificName, species or genus; or common_name "
+            "beside a higher rank, such as family."
+        )
     return sheet.cells.select(
         **{term: pl.col(c) if c else pl.lit("") for term, c in columns.items()}
     )
+
+
+def _with_everyday_names_apart(table: pl.DataFrame, labels: set[str]) -> pl.DataFrame:
+    """Labels that aren't scientific names may be listed as `species` or `name` all the same."""
+    if mostly_binomials(labels):
+        return table
+    may_be_genera = all(map(is_uninomial, labels))
+    for column in ["species"] if may_be_genera else ["species", "name"]:
+        cell = pl.col(column)
+        is_higher = pl.any_horizontal(cell == pl.col(rank) for rank in MAIN_RANKS[:-1])
+        spelt = cell.str.to_lowercase().str.replace_all("_", " ")
+        moves = spelt.is_in([key(label) for label in labels]) & ~is_higher
+        table = table.with_columns(
+            pl.when(moves).then(cell).otherwise("label").alias("label"),
+            pl.when(moves).then(pl.lit("")).otherwise(cell).alias(column),
+        )
+    return table
+
+
+def _meanings(table: pl.DataFrame, labels: set[str]) -> dict[str, list[_Taxon]]:
+    """For the labels that are common names or codes there: each as a species under its ranks."""
+    spelt = {key(label): label for label in sorted(labels)}
+    text = pl.concat_str("label", "common", separator=";")
+    words = sorted({name.split()[0] for name in spelt})
+    rows = table.filter(text.str.to_lowercase().str.contains_any(words)).to_dicts()
+    matches = [
+        (name, row)
+        for row in rows
+        for name in {key(own) for own in re.split("[;|]", f"{row['label']};{row['common']}")}
+        if name in spelt and _own_name(row)
+    ]
+    if not matches:
+        return {}
+    taxa = _look_up(table, {_own_name(row) for _, row in matches})
+    meant: dict[str, dict[Lineage, _Taxon]] = defaultdict(dict)
+    for name, row in matches:
+        own = tuple(row[rank] for rank in MAIN_RANKS)
+        if taxon := _choose(taxa[key(_own_name(row))], own, Counter()):
+            lineage = (*taxon.lineage[:-1], spelt[name])
+            common = "" if key(row["common"]) == name else row["common"]
+            meant[name][lineage] = _Taxon(lineage, common, row["id"])
+    return {name: list(found.values()) for name, found in meant.items()}
 
 
 def _look_up(table: pl.DataFrame, names: set[str]) -> dict[str, list[_Taxon]]:
