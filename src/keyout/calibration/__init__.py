@@ -10,5 +10,6 @@ out_of_fold  how held-out photos turned out
 promise      those predictions -> thresholds
 candidates   those predictions -> the length of the lists for what is not named
 reasons      a prediction -> its list, and why it is not named
+remedies     out-of-fold predictions -> what would make the model answer more
 drift        whether new photos are like those
 """

@@ -7,6 +7,7 @@ from importlib.metadata import version
 import numpy as np
 
 from keyout.arrays import rows_of
+from keyout.calibration.remedies import best_remedies
 from keyout.errors import listing
 from keyout.heads.concepts import ConceptHead
 from keyout.inputs.labels.targets import Labels
@@ -19,6 +20,7 @@ from keyout.tasks.classification.task import Assessment
 from keyout.tasks.classification.training import FittedClassification
 from keyout.tasks.contract import Figures, FittedTask
 from keyout.tasks.graphs import record_graphs
+from keyout.tasks.taxon import Taxon
 from keyout.tasks.training_set import TrainingSet
 
 
@@ -83,6 +85,10 @@ def _estimate(training_input: TrainingInput, fitted: list[FittedTask]) -> Figure
     if unlabelled := training_input.training_set.unlabelled:
         learnt = {own.task.names[-1]: own.guesses for own in classifications}
         estimate["unlabelled"] = {"photos": len(unlabelled.vectors), "learnt_from": learnt}
+
+    if isinstance(task := fitted[0].task, Taxon):
+        remedies = best_remedies(task.taxonomy, task.out_of_fold, task.promise, task.parameters)
+        estimate["remedies"] = [own.sentence for own in remedies]
 
     warnings = [own.task.caveat for own in classifications if own.task.caveat]  # the gravest
     if names := no_better_than_guessing(estimate):
