@@ -1,5 +1,6 @@
 """The finder, on species that it was not fitted on, and on photos of other kinds."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import run, show
 from keyout.arrays import Floats, concatenate, rows_of
+from keyout.encoders.cache import cache_folder, cache_key
 from keyout.regions.detection import Detections, detect, overlap
 from keyout.regions.maps import KINDS
 from keyout.regions.weights import FinderWeights
@@ -35,13 +37,20 @@ def traps(data: Path) -> list[Picture]:
 
 
 @cache
+def mosaics(data: Path) -> list[Picture]:
+    return with_tokens(voc_mosaics(data))
+
+
+@cache
 def held_out(data: Path) -> dict[str, FinderWeights]:
-    """For each species, a finder that was fitted without it."""
-    pictures, finders = traps(data) + with_tokens(voc_mosaics(data)), {}
-    species = sorted({frame.species for frame in traps(data)})
-    for fold in range(FOLDS):
-        held = species[fold::FOLDS]
-        finders |= dict.fromkeys(held, fit([p for p in pictures if p.species not in held]))
+    """For each species, a finder fitted without it. They are kept until the script changes."""
+    species, finders = sorted({frame.species for frame in trap_frames(data)}), {}
+    script = Path(inspect.getfile(fit)).read_bytes()
+    for held in (species[fold::FOLDS] for fold in range(FOLDS)):
+        path = cache_folder() / f"finder-{cache_key(script, held)}.safetensors"
+        if not path.exists():
+            fit([own for own in traps(data) + mosaics(data) if own.species not in held]).save(path)
+        finders |= dict.fromkeys(held, FinderWeights.load(path))
     return finders
 
 
