@@ -30,6 +30,11 @@ def stand_alone(presence: Floats, observations: Ints) -> Bools:
     return presence >= np.minimum(PRESENT, best[observations])
 
 
+def is_shown(sample: Sample) -> bool:
+    """Whether its region is worth giving out. The finder draws a box in an empty frame too."""
+    return sample.region.presence is None or sample.region.presence >= PRESENT
+
+
 def found_box(sample: Sample) -> Box | None:
     """The box that the finder drew, if there is probably something in it."""
     return sample.region.box if (sample.region.presence or 0) >= PRESENT else None

@@ -10,7 +10,7 @@ from typing import Any
 
 from keyout.files import Output
 from keyout.inputs.dataset import Dataset
-from keyout.inputs.presence import found_box
+from keyout.inputs.presence import is_shown
 from keyout.inputs.readers.megadetector import CATEGORIES, CONFIDENCE
 from keyout.inputs.sample import Region, Sample
 from keyout.inputs.taxa.names import is_outside
@@ -74,7 +74,7 @@ def _images(
                 frame = {"frame_number": number}
             if answer["answer"] is None:
                 failures.append(answer["problem"])
-            elif sample.region.presence is None or found_box(sample):
+            elif is_shown(sample):
                 stated = float(sureness[row]) if sureness is not None and sureness[row] else None
                 found = _detection(sample.region, answer, stated, names)
                 detections += [detection | frame for detection in found]

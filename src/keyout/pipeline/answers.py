@@ -11,7 +11,7 @@ from keyout.arrays import Bools, Ints
 from keyout.calibration.reasons import Reason
 from keyout.inputs.boxes import box_table
 from keyout.inputs.dataset import Dataset
-from keyout.inputs.presence import PRESENT, found_box
+from keyout.inputs.presence import PRESENT, found_box, is_shown
 from keyout.inputs.sample import Sample
 from keyout.pipeline.predictor import PredictedBatch, Predictor, ScoredBatch
 from keyout.tasks.contract import text_column
@@ -80,7 +80,7 @@ def carried_columns(dataset: Dataset, keep: Iterable[str]) -> pl.DataFrame:
     """For each row: what tells one box from another, and the input's columns to `keep`."""
     columns = [dataset.column(name, "keep") for name in keep]
     if dataset.cropped:
-        columns[:0] = box_table(dataset.sources)
+        columns[:0] = box_table([own.source if is_shown(own) else "" for own in dataset.samples])
         if dataset.has_observations:
             columns.insert(
                 0, pl.Series("observation", [own.observation for own in dataset.samples])

@@ -26,7 +26,9 @@ from keyout.regions.store import get_finder
 _LOOKED_AT = 24
 """Photos enough to tell wide frames from portraits, in about a second."""
 _SMALL, _MANY = 0.15, 0.4
-"""Photos are wide frames if this many have a subject under that share of their area."""
+"""Photos are wide frames if this many of their subjects are under that share of the area. Nine in
+ten are on a camera trap, two at a fish ladder, and one among portraits of birds."""
+_FEWEST = 3
 _COMPARED, _FOLDS = 1000, 3
 _CLEAR_LOSS = 0.1
 """Whole frames are flattered by their backgrounds, so they must be this much more accurate."""
@@ -70,9 +72,10 @@ def choose_finder(
     finder = get_finder()
     some = clearest(dataset.take(rows).each_alone(), region_tools(finder, labels, device))
     areas = np.array([np.prod((own.region.box or (0, 0, 1, 1))[2:]) for own in some.samples])
-    small = int(np.sum((areas < _SMALL) & (some.presence >= PRESENT)))
-    seen = f"the subject is small in {small} of the {len(rows)} photos that were looked at"
-    if small < _MANY * len(rows):
+    areas = areas[some.presence >= PRESENT]
+    small = int(np.sum(areas < _SMALL))
+    seen = f"{small} of the {len(areas)} subjects in a sample of {len(rows)} photos are small"
+    if small < max(_MANY * len(areas), _FEWEST):
         return FinderChoice(None, f"Using whole photos, as {seen}. Add --find to overrule that.")
     return FinderChoice(finder, f"Finding the subject, as {seen}. Add --no-find to overrule that.")
 
