@@ -24,7 +24,7 @@ from benchmarks.finder import held_out
 from keyout.regions import stage
 from keyout.regions.contract import Frames, Regions, RegionTools
 from keyout.regions.found import found_boxes
-from keyout.regions.graphs import compile_finder
+from keyout.regions.store import get_finder
 
 DEALS, FOLDS = range(5), 5
 HEADER = "", "best guess right", "in each deal", "answered", "wrong", "models that chose to find"
@@ -43,13 +43,10 @@ def frames(data: Path) -> pl.DataFrame:
 def unseen_species(data: Path, photos: pl.DataFrame) -> Iterator[None]:
     """Search these `photos` with finders that have not seen their `species`."""
     fitted, species = held_out(data), dict(photos["image", "species"].rows())
-    compiled = {
-        id(own): compile_finder(own) for own in {id(own): own for own in fitted.values()}.values()
-    }
 
     def source(observations: Iterable[Frames], tools: RegionTools) -> Iterator[list[Regions]]:
-        for key, own in groupby(observations, lambda own: id(fitted[species[own[0].image]])):
-            yield from found_boxes(own, replace(tools, finder=tools.finder and compiled[key]))
+        for path, own in groupby(observations, lambda own: fitted[species[own[0].image]]):
+            yield from found_boxes(own, replace(tools, finder=tools.finder and get_finder(path)))
 
     sources = [source if own is found_boxes else own for own in stage.SOURCES]
     with patch.object(stage, "SOURCES", sources):

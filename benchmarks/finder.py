@@ -42,15 +42,15 @@ def mosaics(data: Path) -> list[Picture]:
 
 
 @cache
-def held_out(data: Path) -> dict[str, FinderWeights]:
-    """For each species, a finder fitted without it. They are kept until the script changes."""
+def held_out(data: Path) -> dict[str, Path]:
+    """For each species, a finder that was fitted without it, kept until the script changes."""
     species, finders = sorted({frame.species for frame in trap_frames(data)}), {}
     script = Path(inspect.getfile(fit)).read_bytes()
     for held in (species[fold::FOLDS] for fold in range(FOLDS)):
         path = cache_folder() / f"finder-{cache_key(script, held)}.safetensors"
         if not path.exists():
             fit([own for own in traps(data) + mosaics(data) if own.species not in held]).save(path)
-        finders |= dict.fromkeys(held, FinderWeights.load(path))
+        finders |= dict.fromkeys(held, path)
     return finders
 
 
@@ -63,7 +63,8 @@ def in_bursts(data: Path, length: int) -> Detections:
     """Of every frame, in the table's order."""
     frames, found = traps(data), {}
     for rows in bursts(frames, length):
-        own = detected([frames[row] for row in rows], held_out(data)[frames[rows[0]].species])
+        fitted = FinderWeights.load(held_out(data)[frames[rows[0]].species])
+        own = detected([frames[row] for row in rows], fitted)
         found |= {row: rows_of(own, [place]) for place, row in enumerate(rows)}
     return concatenate([found[row] for row in range(len(frames))])
 
@@ -152,7 +153,8 @@ def disturbances(data: Path) -> None:
         return with_tokens([Altered(*given, change=change) for given in fields])
 
     def row(name: str, *burst: Sequence[Picture]) -> list[object]:
-        found = [detected(b, held_out(data)[b[0].species]) for b in zip(*burst, strict=True)]
+        fitted = {name: FinderWeights.load(path) for name, path in held_out(data).items()}
+        found = [detected(b, fitted[b[0].species]) for b in zip(*burst, strict=True)]
         return figures(name, own, concatenate([rows_of(each, [0]) for each in found]))
 
     rows = [

@@ -15,18 +15,18 @@ _RECIPE = "1"
 """Changes whenever the same numbers would be compiled to other graphs."""
 
 
-def get_finder() -> Finder:
-    """The finder with the numbers that Keyout ships."""
-    key = cache_key(encoder_key(EncoderRequest(DEFAULT_BACKBONE)), SHIPPED.read_bytes(), _RECIPE)
-    return _kept(cache_folder() / "encoders" / f"finder-{key}.zip")
+def get_finder(weights: Path = SHIPPED) -> Finder:
+    """The finder with the numbers in this file."""
+    key = cache_key(encoder_key(EncoderRequest(DEFAULT_BACKBONE)), weights.read_bytes(), _RECIPE)
+    return _kept(cache_folder() / "encoders" / f"finder-{key}.zip", weights)
 
 
 @cache
-def _kept(path: Path) -> Finder:
+def _kept(path: Path, weights: Path) -> Finder:
     def compile_graphs() -> dict[str, bytes]:
         from keyout.regions.graphs import compile_finder
 
-        finder = compile_finder(FinderWeights.load())
+        finder = compile_finder(FinderWeights.load(weights))
         return {"map.onnx": finder.map_graph, "detection.onnx": finder.detection_graph}
 
     files = compiled_once(path, "the finder", compile_graphs)
