@@ -37,10 +37,19 @@ def files(tmp_path_factory, squares, new_squares, quick):
         for folder in (home / "photos" / species / Path(path).stem, home / "labelled" / species):
             folder.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, folder)
-    for folder in ("new-photos", "season", "unsorted"):
+    for folder in ("new-photos", "unsorted"):
         (home / folder).mkdir()
         for number, path in enumerate(new_squares["image"][:6]):
             shutil.copy(path, home / folder / f"{number}.jpg")
+    for folder in (home / "cameras/north", home / "season/north"):
+        folder.mkdir(parents=True)
+        for number, path in enumerate(new_squares["image"][:6]):
+            shutil.copy(path, folder / f"20240401_0{number}0000.jpg")
+    (home / "cameras.csv").write_text(
+        "deployment,start,end,latitude,longitude,habitat\nnorth,2024-03-30,2024-04-09,47,11,forest"
+    )
+    (home / "clocks.csv").write_text("deployment,offset\nnorth,+1h")
+    (home / "checked.csv").write_text("image,label\n0.jpg,Rubra rubra")
     for name in ("side.jpg", "top.jpg"):
         shutil.copy(new_squares["image"][0], home / name)
     for folder in (home / "labelled", home / "season"):

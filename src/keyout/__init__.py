@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from keyout.api.cache import cache
     from keyout.api.calibrate import calibrate
     from keyout.api.compare import compare
+    from keyout.api.count import count
     from keyout.api.demo import demo
     from keyout.api.evaluate import evaluate
     from keyout.api.explain import explain
@@ -40,6 +41,7 @@ __all__ = [
     "cache",
     "calibrate",
     "compare",
+    "count",
     "demo",
     "evaluate",
     "explain",

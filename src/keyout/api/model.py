@@ -5,12 +5,20 @@ from typing import Any
 import polars as pl
 
 from keyout.files import StrPath, Writer, is_model
+from keyout.inputs.fieldwork import with_cameras
 from keyout.inputs.readers import Inputs
 from keyout.model.bundle import ModelBundle
 from keyout.model.file import write_model
-from keyout.options import DeviceOptions, InputOptions, OutputOptions, PredictOptions, take_all
-from keyout.pipeline.identification import identify_dataset
+from keyout.options import (
+    DeviceOptions,
+    InputOptions,
+    OutputOptions,
+    PredictOptions,
+    RecordOptions,
+    take_all,
+)
 from keyout.pipeline.predictor import Predictor
+from keyout.pipeline.records import identify_records
 
 
 class Model:
@@ -46,10 +54,12 @@ class Model:
             **options: Any option of `keyout identify` but those for writing files.
         """
         (output_options,) = take_all({"keep": options.pop("keep", None)}, OutputOptions)
-        input_options, *rest = take_all(options, InputOptions, PredictOptions, DeviceOptions)
+        input_options, record_options, *rest = take_all(
+            options, InputOptions, RecordOptions, PredictOptions, DeviceOptions
+        )
         predictor = self.predictor(*rest)
-        dataset = predictor.read(inputs, input_options)
-        return identify_dataset(predictor, dataset, output_options.keep).answers
+        dataset = with_cameras(predictor.read(inputs, input_options), record_options)
+        return identify_records(predictor, dataset, record_options, output_options.keep).answers
 
     def predictor(
         self, options: PredictOptions | None = None, device: DeviceOptions | None = None

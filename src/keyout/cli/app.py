@@ -45,6 +45,8 @@ def _flags(kind: type, group: str) -> Any:
 
 
 if TYPE_CHECKING:
+    CountOptions = object
+    RecordOptions = object
     PredictOptions = object
     ExplainOptions = object
     ExportOptions = object
@@ -57,6 +59,8 @@ if TYPE_CHECKING:
     TrainOptions = object
 else:
     PredictOptions = _flags(options.PredictOptions, "Answering")
+    CountOptions = _flags(options.CountOptions, "Counting")
+    RecordOptions = _flags(options.RecordOptions, "Making records")
     ExplainOptions = _flags(options.ExplainOptions, "Explaining a photo")
     ExportOptions = _flags(options.ExportOptions, "Exporting")
     FetchOptions = _flags(options.FetchOptions, "Downloading")

@@ -5,6 +5,7 @@ from typing import Any
 
 import keyout
 from keyout.cli.app import (
+    CountOptions,
     DeviceOptions,
     ExplainOptions,
     InputOptions,
@@ -13,6 +14,7 @@ from keyout.cli.app import (
     OutputOptions,
     Overwrite,
     PredictOptions,
+    RecordOptions,
     TrainOptions,
     app,
     given,
@@ -62,6 +64,7 @@ def identify(
     overwrite: Overwrite = False,
     input_options: InputOptions = None,
     predict_options: PredictOptions = None,
+    record_options: RecordOptions = None,
     output_options: OutputOptions = None,
     device_options: DeviceOptions = None,
     as_json: Json = False,
@@ -76,9 +79,37 @@ def identify(
     from keyout.api.identify import identifying
     from keyout.cli.printing import show_identified
 
-    options = given(input_options, predict_options, output_options, device_options)
+    options = given(input_options, predict_options, record_options, output_options, device_options)
     with identifying(model, inputs, output, overwrite, options) as found:
         show_identified(found, output, as_json)
+
+
+@app.command(sort_key=2.5)
+def count(
+    model: Path,
+    /,
+    *inputs: str,
+    output: Output = None,
+    overwrite: Overwrite = False,
+    count_options: CountOptions = None,
+    record_options: RecordOptions = None,
+    input_options: InputOptions = None,
+    predict_options: PredictOptions = None,
+    device_options: DeviceOptions = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate how many observations there are of each taxon, with 95% intervals.
+
+    Args:
+        model: The model file.
+        inputs: Photos, folders of photos, or tables and archives that list them.
+        output: A .csv, .tsv, .parquet or .jsonl file. A page goes beside it as .html.
+    """
+    from keyout.api.count import count_survey
+    from keyout.cli.printing import show_survey
+
+    options = given(count_options, record_options, input_options, predict_options, device_options)
+    show_survey(count_survey(model, inputs, output, overwrite, options), output, as_json)
 
 
 @app.command(sort_key=3, usage="Usage: keyout evaluate [OPTIONS] MODEL... DATA...")

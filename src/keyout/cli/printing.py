@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from keyout.pipeline.identification import Identifications
 from keyout.report.words import percent
 
 if TYPE_CHECKING:
+    from keyout.api.count import CountedSurvey
     from keyout.explaining.explanation import Explanation
     from keyout.explaining.overview import Overview
 
@@ -164,6 +166,19 @@ def show_identified(identified: Identifications, output: Path | None, as_json: b
         print(f"Wrote {rows:,} answers to {output}{': ' if listed else ''}{listed}.")
     else:
         show_answers(identified.answers, as_json)
+
+
+def show_survey(counted: "CountedSurvey", output: Path | None, as_json: bool) -> None:
+    """Print the counts or, if they went to a file, where; and how many more to check."""
+    summary, table = counted.summary, counted.table
+    files = {"output": str(output), "page": str(counted.page)} if output else {}
+    if as_json:
+        return print(json.dumps(asdict(summary) | (files or {"counts": table.to_dicts()})))
+    if not output:
+        rows = table.filter(pl.col("high") > 0).iter_rows()
+        _table(table.columns, (["" if own is None else str(own) for own in row] for row in rows))
+    print(summary.basis, summary.advice)
+    return _wrote(files)
 
 
 def show_answers(answers: pl.DataFrame, as_json: bool) -> None:

@@ -12,12 +12,21 @@ import numpy as np
 
 from keyout.arrays import Floats
 from keyout.inputs.dataset import Dataset
+from keyout.inputs.deployments import deployments_of
 from keyout.inputs.tables.sheets import heading
 from keyout.inputs.tables.values import is_missing, read_degrees, read_times
 from keyout.media.metadata import Capture
 from keyout.media.photos import capture_of
 from keyout.media.sources import folder_of
-from keyout.media.times import When, can_be_true, day_of, is_new_year, parse_clock, parse_time
+from keyout.media.times import (
+    When,
+    can_be_true,
+    day_of,
+    is_new_year,
+    parse_clock,
+    parse_time,
+    time_in_name,
+)
 from keyout.progress import track
 from keyout.runtime import cores
 from keyout.threads import in_order
@@ -35,6 +44,8 @@ _UNCERTAINTIES = (
 )
 _DATUMS = ("geodeticDatum", "map_datum", "GPSMapDatum")
 _AHEAD = 256
+_TRIED = 200
+"""The photos whose headers are read to learn whether any has a time."""
 
 
 def captures_of(dataset: Dataset, exif: Sequence[Capture] | None) -> list[Capture]:
@@ -47,8 +58,21 @@ def captures_of(dataset: Dataset, exif: Sequence[Capture] | None) -> list[Captur
         exif: What each photo says of itself. If None, it is read from the files' headers.
     """
     captures = read_headers(dataset) if exif is None else exif
-    timed = map(_timed, captures, stated_times(dataset))
-    return _without_resets(dataset, _placed(dataset, list(timed)))
+    timed = map(_timed, map(_named, captures, dataset.images), stated_times(dataset))
+    placed, cameras = _placed(dataset, list(timed)), dataset.cameras
+    if not cameras:
+        return _without_resets(dataset, placed)
+    corrected = list(map(cameras.corrected, placed, deployments_of(dataset)))
+    return _without_resets(dataset, corrected)
+
+
+def has_times(dataset: Dataset) -> bool:
+    """Whether the photos have times. Only a few are opened, so that plain ones cost nothing."""
+    rows = np.unique(np.linspace(0, len(dataset) - 1, _TRIED).round().astype(np.int64))
+    few = dataset.take(rows)
+    if any(stated_times(dataset if named_columns(dataset, DATES) else few)):
+        return True
+    return any(_named(capture_of(own.file), own.image).day for own in few.samples)
 
 
 def read_headers(dataset: Dataset) -> list[Capture]:
@@ -151,6 +175,14 @@ def _finer(old: When | None, new: When | None) -> When | None:
         return old
     slack = 1 if new.tzinfo else 0  # a time in UTC may fall on the day after the local date
     return new if abs((new.date() - day_of(old)).days) <= slack else old
+
+
+def _named(capture: Capture, image: str) -> Capture:
+    """With the time in its file's name, if it has no other."""
+    if capture.day:
+        return capture
+    when = time_in_name(image.replace("\\", "/").rpartition("/")[2])
+    return _timed(capture, when) if when and can_be_true(when) else capture
 
 
 def _timed(capture: Capture, when: When | None) -> Capture:

@@ -9,6 +9,7 @@ import polars as pl
 
 from keyout.arrays import Bools, Floats, Ints
 from keyout.errors import listing
+from keyout.inputs.cameras import Cameras
 from keyout.inputs.presence import presence_in
 from keyout.inputs.sample import Sample
 from keyout.inputs.tables.sheets import Sheet, heading
@@ -34,6 +35,7 @@ class Dataset:
         traits: The columns that the format itself says to predict.
         cropped: Whether each row is a box.
         dates: `day-first` or `month-first`, if the user said how the cells' dates are written.
+        cameras: What the user said of their deployments and clocks.
         missing: The error to give if photos are needed, as none of them is there.
     """
 
@@ -47,6 +49,7 @@ class Dataset:
     traits: tuple[str, ...] = ()
     cropped: bool = False
     dates: str | None = None
+    cameras: Cameras = field(default_factory=Cameras)
     missing: str = ""
 
     def __len__(self) -> int:

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from keyout.errors import KeyoutError
-from keyout.inputs.captures import captures_of, named_columns
+from keyout.inputs.captures import captures_of
 from keyout.inputs.dataset import Dataset, number
+from keyout.inputs.deployments import deployment_columns
 from keyout.media.cameras import is_card_folder, is_trap, without_camera_folders
 from keyout.media.metadata import Capture
 from keyout.media.photos import capture_of
@@ -18,11 +19,6 @@ from keyout.media.sources import Source, folder_of, whole
 from keyout.media.videos import is_video
 from keyout.runtime import cores
 
-_DEPLOYMENTS = tuple(
-    name + ending
-    for name in ("deployment", "camera", "cam", "trap", "station", "site", "location")
-    for ending in ("", "_id", "_name")
-)
 _BURST_GAP = 10
 """Seconds. Cameras shoot a burst at one to three seconds a photo, and can be set to ten."""
 _NUMBERED_GAP = 120
@@ -79,7 +75,7 @@ def with_events(dataset: Dataset, seconds: float) -> Dataset:
         )
     folders = [folder_of(source) for source in dataset.sources]
     made = {own: without_camera_folders(PurePath(own).parts)[0] for own in set(folders)}
-    columns = (dataset.cells[name] for name in named_columns(dataset, _DEPLOYMENTS))
+    columns = (dataset.cells[name] for name in deployment_columns(dataset))
     occasions = (sample.occasion for sample in dataset.samples)
     sites = list(zip(map(made.get, folders), occasions, *columns, strict=True))
     photos = _by_camera_and_time(dataset, captures, sites)

@@ -24,6 +24,13 @@ _CLOCK = re.compile(
         \s*(?P<zone>(?:z|utc|gmt)?(?:[+-]\d\d?(?::?\d\d)?)?)(?![\w:])""",
     re.VERBOSE | re.IGNORECASE,
 )
+_IN_A_NAME = re.compile(
+    r"""(?<!\d) (?P<year>(?:199|20\d)\d) (?P<mark>[-_.]?) (?P<month>\d\d) (?P=mark) (?P<day>\d\d)
+        (?: (?:[-_T\ ]{0,2}|\ at\ ) (?P<hour>\d\d|(?<=\ )\d) [-_.h:]? (?P<minute>\d\d) [-_.m:]?
+            (?P<second>\d\d) (?:\d{3})? (?:\s?(?P<half>[apAP])[mM]\b)? )? (?!\d)""",
+    re.VERBOSE,
+)
+"""With seconds or with no time of day: four digits after a date are usually a serial number."""
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 # Where the clocks of cameras, spreadsheets and operating systems start when nobody sets them.
 _EPOCHS = (_SPREADSHEET_EPOCH, *(datetime(year, 1, 1) for year in (1904, 1970, 1980, 2000)))
@@ -53,6 +60,25 @@ def parse_clock(text: str) -> time | None:
         return when.timetz() if isinstance(when, datetime) else None
     with suppress(ValueError):
         return _clock(_CLOCK.match(text))
+    return None
+
+
+def time_in_name(name: str) -> When | None:
+    """The time in a file's name, if that has a date with its year first.
+
+    >>> time_in_name("IMG_20240331_143005.jpg").isoformat()
+    '2024-03-31T14:30:05'
+    """
+    if found := _IN_A_NAME.search(name):
+        with suppress(ValueError):
+            day = date(*map(int, found.group("year", "month", "day")))
+            if found["hour"] is None:
+                # Eight digits alone are as likely to be a catalogue number.
+                return day if found["mark"] else None
+            hour, minute, second = (int(found[n] or 0) for n in ("hour", "minute", "second"))
+            if found["half"]:
+                hour = hour % 12 + (12 if found["half"] in "pP" else 0)
+            return datetime.combine(day, time(hour, minute, second))
     return None
 
 
@@ -130,10 +156,11 @@ def _clock(found: re.Match[str] | None) -> time | None:
     micro = int((found["fraction"] or "").ljust(6, "0")[:6])
     if (hour, minute, second) == (24, 0, 0):
         return time(23, 59, 59)
-    return time(hour, minute, second, micro, _zone(found["zone"]))
+    return time(hour, minute, second, micro, parse_zone(found["zone"]))
 
 
-def _zone(text: str) -> timezone | None:
+def parse_zone(text: str) -> timezone | None:
+    """`Z`, `UTC` or an offset from that; None for an empty text."""
     if offset := re.search(r"([+-])(\d\d?):?(\d\d)?$", text):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(size if offset[1] == "+" else -size)

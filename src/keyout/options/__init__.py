@@ -15,16 +15,19 @@ from keyout.options.learning import (
 )
 from keyout.options.parsing import field_names, split_names, take_all, with_config
 from keyout.options.using import (
+    CountOptions,
     DeviceOptions,
     ExplainOptions,
     ExportOptions,
     OutputOptions,
     PredictOptions,
+    RecordOptions,
     ServeOptions,
 )
 
 __all__ = [
     "FROM_SCRATCH",
+    "CountOptions",
     "DeviceOptions",
     "ExplainOptions",
     "ExportOptions",
@@ -36,6 +39,7 @@ __all__ = [
     "MethodOptions",
     "OutputOptions",
     "PredictOptions",
+    "RecordOptions",
     "SamplerName",
     "ServeOptions",
     "SplitOptions",

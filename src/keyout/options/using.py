@@ -36,18 +36,84 @@ class PredictOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RecordOptions:
+    """What makes records of the answers.
+
+    Attributes:
+        labels: A table of a person's labels, which replace the model's answers.
+        independence: Join a species' records at a deployment that are under these minutes apart.
+        deployments: A table with each deployment's name, start, end, latitude and longitude.
+        clock_offset: What to add to the cameras' times, such as +1h; or a table by deployment.
+        timezone: The zone of the cameras' clocks, such as UTC+1 or Europe/Vienna.
+    """
+
+    labels: Path | None = None
+    independence: float | None = None
+    deployments: Path | None = None
+    clock_offset: str | None = None
+    timezone: str | None = None
+
+    def __post_init__(self) -> None:
+        check_range("independence", self.independence, 0, 1_000_000)
+
+    @property
+    def offset_table(self) -> Path | None:
+        """The file that `clock_offset` names, if it is no offset itself."""
+        named = self.clock_offset and re.search(r"\.[A-Za-z]{3,}$", self.clock_offset)
+        return Path(str(self.clock_offset)) if named else None
+
+    @property
+    def files(self) -> list[Path | None]:
+        """The tables that these options read."""
+        return [self.labels, self.deployments, self.offset_table]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountOptions:
+    """What to count by, and how well.
+
+    Attributes:
+        by: Columns of the input or of the deployments; or deployment, day, week or month.
+        random_sample: The labels are of observations that were drawn at random.
+        precision: Say how many to check for counts within this share of the truth; by default 0.1.
+    """
+
+    by: Names = ()
+    random_sample: bool = False
+    precision: float = 0.1
+
+    def __post_init__(self) -> None:
+        check_range("precision", self.precision, 0.001, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
 class OutputOptions:
     """What to do with the answers.
 
     Attributes:
         keep: Columns of the input to carry into the answers.
-        format: table, the default; dwc, for GBIF; camtrap, for Camtrap DP; or megadetector.
+        format: table (the default), dwc (for GBIF), camtrap (Camtrap DP), camtrapr or megadetector.
         sort_into: Link or copy each photo into a folder for its answer, under this one.
+        crops_into: Save each subject, cut out, in a folder for its answer under this one.
+        without_people: Keep photos that may show a person or a vehicle out of those folders.
     """
 
     keep: Names = ()
     format: str | None = None
     sort_into: Path | None = None
+    crops_into: Path | None = None
+    without_people: bool = False
+
+    @property
+    def folders(self) -> list[Path]:
+        """Those that photos are to be put in."""
+        return [folder for folder in (self.sort_into, self.crops_into) if folder]
+
+    def __post_init__(self) -> None:
+        if self.without_people and not self.folders:
+            raise KeyoutError(
+                "--without-people keeps photos out of folders. Add --sort-into or --crops-into."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

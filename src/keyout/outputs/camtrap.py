@@ -14,6 +14,7 @@ from keyout.inputs.dataset import Dataset
 from keyout.inputs.presence import found_box
 from keyout.inputs.sample import HUMAN
 from keyout.model.bundle import ModelBundle
+from keyout.outputs.camtrap_package import check_package, is_package, write_package
 from keyout.outputs.contract import Format
 from keyout.outputs.records import event_identifiers, identifiers, photo_records, with_answers
 from keyout.outputs.tables import SUFFIXES, write_table
@@ -36,9 +37,11 @@ _SMALLEST_SIDE = 1e-6
 """Camtrap DP allows no box of no width, and none that overhangs the photo."""
 
 
-def check_input(dataset: Dataset) -> None:
+def check_input(dataset: Dataset, file: Output) -> None:
     """Refuse a date that could be read in two ways."""
     stated_times(dataset, strict=True)
+    if is_package(file.path):
+        check_package(dataset, file)
 
 
 def camtrap(
@@ -48,7 +51,9 @@ def camtrap(
     records = photo_records(dataset, owners, ["deploymentID", "mediaID"])
     records = with_answers(records, answers, dataset.cropped)
     folders = pl.Series([PureWindowsPath(own or "").parent.as_posix() for own in records["image"]])
-    of_event, named = pl.col("observation").is_not_null(), pl.col("rank").is_not_null()
+    listed = answers["deployment"] if dataset.cameras.deployments else None
+    joined = pl.col("images").str.contains(" | ", literal=True)
+    of_event, named = pl.col("observation").is_not_null() | joined, pl.col("rank").is_not_null()
     kind = (
         pl.when(named)
         .then(pl.lit("animal"))
@@ -62,17 +67,20 @@ def camtrap(
     names = identifiers(records, pl.col("observation"))
     observations = records.with_columns(
         observationID=pl.Series([cache_key(name)[:16] for name in names]),
-        deploymentID=pl.coalesce("deploymentID", "occasion", folders),
+        deploymentID=pl.coalesce(listed, "deploymentID", "occasion", folders),
         mediaID=pl.when(~of_event).then(pl.coalesce("mediaID", "image")),
-        eventID=event_identifiers(records, pl.col("event")),
+        eventID=event_identifiers(records, pl.coalesce("event", pl.when(of_event).then("image"))),
         eventStart=start,
         eventEnd=end.fill_null(start),
         observationLevel=pl.when(of_event).then(pl.lit("event")).otherwise(pl.lit("media")),
         observationType=kind,
         scientificName=pl.when(named).then("answer").when(kind == "human").then(pl.lit(_HUMANS)),
         **_box_columns(*map(pl.col, BOX_COLUMNS)),
-        classificationMethod=pl.lit("machine"),
-        classifiedBy=pl.lit(f"Keyout {model.version}"),
+        count=pl.when(pl.col("animals") > 0).then("animals"),
+        classificationMethod=pl.when("by_person")
+        .then(pl.lit("human"))
+        .otherwise(pl.lit("machine")),
+        classifiedBy=pl.when(~pl.col("by_person")).then(pl.lit(f"Keyout {model.version}")),
         classificationProbability="confidence",
         observationComments=pl.coalesce("problem", "note"),
     )
@@ -82,7 +90,7 @@ def camtrap(
     if unzoned := (~starts.str.contains(r"[+-]\d\d:\d\d$")).sum():
         say(
             f"The times of {unzoned:,} observations have no time zone, which Camtrap DP asks for. "
-            "Add the cameras' offset, such as +01:00, to eventStart and eventEnd."
+            "Give the cameras' with --timezone, such as UTC+1."
         )
     empty = {name: None for name in CAMTRAP_COLUMNS if name not in observations.columns}
     return observations.with_columns(**empty).select(CAMTRAP_COLUMNS).cast(pl.String)
@@ -93,11 +101,14 @@ def _side(start: pl.Expr, size: pl.Expr) -> pl.Expr:
 
 
 def _write(identified: Identifications, file: Output) -> None:
-    answers, dataset = pl.concat(identified.records).collect(), identified.dataset
+    answers, dataset = identified.table, identified.dataset
     observations = camtrap(answers, dataset, identified.record_of, identified.model)
     if identified.model.finder and not dataset.cropped:
         observations = _with_found_boxes(observations, dataset, identified.record_of)
-    write_table(observations, file)
+    if is_package(file.path):
+        write_package(identified, observations, file)
+    else:
+        write_table(observations, file)
 
 
 def _with_found_boxes(observations: pl.DataFrame, dataset: Dataset, owners: Ints) -> pl.DataFrame:
@@ -111,7 +122,8 @@ def _with_found_boxes(observations: pl.DataFrame, dataset: Dataset, owners: Ints
         given or own
         for given, own in zip(first_given(found, ["mediaID"]), found.images, strict=True)
     ]
-    passing = pl.lit(text_column([sample.region.detected for sample in found.samples]))
+    detected = pl.lit(text_column([sample.region.detected for sample in found.samples]))
+    passing = pl.when(pl.col("classificationMethod") == "machine").then(detected)
     left, top, width, height = map(pl.lit, box_table(found.sources))
     boxes = (
         observations[owners[rows]]
@@ -121,6 +133,7 @@ def _with_found_boxes(observations: pl.DataFrame, dataset: Dataset, owners: Ints
             ),
             mediaID=pl.Series(media, dtype=pl.String),
             observationLevel=pl.lit("media"),
+            count=None,
             observationType=pl.coalesce(passing, "observationType"),
             scientificName=pl.when(passing == HUMAN)
             .then(pl.lit(_HUMANS))
@@ -144,4 +157,4 @@ def _box_columns(
     return dict(zip(BOX_COLUMNS, sides, strict=True))
 
 
-FORMAT = Format(SUFFIXES, _write, check_input)
+FORMAT = Format((*SUFFIXES, ".json"), _write, check_input)

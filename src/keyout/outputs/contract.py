@@ -20,5 +20,5 @@ class Format:
 
     suffixes: tuple[str, ...]
     write: Callable[[Identifications, Output], None]
-    check: Callable[[Dataset], None] = lambda _: None
+    check: Callable[[Dataset, Output], None] = lambda *_: None
     needs_names: bool = True

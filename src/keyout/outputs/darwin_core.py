@@ -76,8 +76,10 @@ def darwin_core(
         },
         vernacularName=pl.lit(answers.get_column("common_name", default=None), pl.String),
         taxonID=pl.lit(answers.get_column("taxon_key", default=None), pl.String),
-        identifiedBy=pl.lit(f"Keyout {model.version}"),
-        identificationVerificationStatus=pl.lit("unverified"),
+        identifiedBy=pl.when(~pl.col("by_person")).then(pl.lit(f"Keyout {model.version}")),
+        identificationVerificationStatus=pl.when("by_person")
+        .then(pl.lit("verified"))
+        .otherwise(pl.lit("unverified")),
         identificationRemarks=pl.coalesce("problem", pl.format("confidence {}", "confidence")),
         associatedMedia="images",
         occurrenceStatus=pl.lit("present"),
@@ -102,10 +104,10 @@ def darwin_core(
 
 
 def _write(identified: Identifications, file: Output) -> None:
-    answers = pl.concat(identified.records).collect()
     write_table(
-        darwin_core(answers, identified.dataset, identified.record_of, identified.model), file
+        darwin_core(identified.table, identified.dataset, identified.record_of, identified.model),
+        file,
     )
 
 
-FORMAT = Format(SUFFIXES, _write, check_input)
+FORMAT = Format(SUFFIXES, _write, lambda dataset, _: check_input(dataset))

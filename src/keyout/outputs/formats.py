@@ -3,19 +3,26 @@
 from pathlib import Path
 
 from keyout.errors import KeyoutError, listing
-from keyout.files import StrPath
+from keyout.files import CAMTRAP_DP, StrPath
 from keyout.model.bundle import ModelBundle
 from keyout.options import OutputOptions
-from keyout.outputs import camtrap, darwin_core, megadetector
+from keyout.outputs import camtrap, camtrapr, darwin_core, megadetector
 from keyout.outputs.contract import Format
 from keyout.outputs.tables import SUFFIXES, write_pieces
 
 FORMATS = {
     "table": Format(SUFFIXES, lambda run, file: write_pieces(run.pieces, file), needs_names=False),
     "dwc": darwin_core.FORMAT,
-    "camtrap": camtrap.FORMAT,
     "megadetector": megadetector.FORMAT,
+    "camtrap": camtrap.FORMAT,
+    "camtrapr": camtrapr.FORMAT,
 }
+
+
+def output_path(path: StrPath, options: OutputOptions) -> Path:
+    """A folder, as the output of `--format camtrap`, stands for the package's description."""
+    is_folder = options.format == "camtrap" and (not Path(path).suffix or Path(path).is_dir())
+    return Path(path, CAMTRAP_DP) if is_folder else Path(path)
 
 
 def choose_format(path: StrPath | None, options: OutputOptions, model: ModelBundle) -> Format:
@@ -32,6 +39,8 @@ def choose_format(path: StrPath | None, options: OutputOptions, model: ModelBund
         raise KeyoutError(
             f"Can't tell the format of {path}. End it in one of {listing(chosen.suffixes)}."
         )
-    if model.taxon is None and (chosen.needs_names or options.sort_into):
-        raise KeyoutError("This model predicts traits alone. Leave out --format and --sort-into.")
+    if model.taxon is None and (chosen.needs_names or options.folders):
+        raise KeyoutError(
+            "This model predicts traits alone. Leave out --format and --sort-into or --crops-into."
+        )
     return chosen

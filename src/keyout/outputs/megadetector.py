@@ -12,7 +12,7 @@ from keyout.files import Output
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.presence import is_shown
 from keyout.inputs.readers.megadetector import CATEGORIES, CONFIDENCE
-from keyout.inputs.sample import Region, Sample
+from keyout.inputs.sample import WHOLE_FRAME, Region, Sample
 from keyout.inputs.taxa.names import is_outside
 from keyout.media.decoding import frame_rate
 from keyout.media.sources import UnreadablePhoto, stored
@@ -78,6 +78,8 @@ def _images(
                 stated = float(sureness[row]) if sureness is not None and sureness[row] else None
                 found = _detection(sample.region, answer, stated, names)
                 detections += [detection | frame for detection in found]
+            elif answer.get("decided_by") == "person" and not detections:
+                detections += [own | frame for own in _detection(WHOLE_FRAME, answer, None, names)]
         if failures and not detections:
             yield {"file": file, "failure": failures[0]}
         else:
@@ -96,12 +98,15 @@ def _detection(
     region: Region, answer: dict[str, Any], stated: float | None, names: dict[str, str]
 ) -> list[dict[str, Any]]:
     """One for a region, or none if it is blank. `stated` is the user's detector's confidence."""
-    said = region.detected or answer["answer"]
+    by_person = answer.get("decided_by") == "person"
+    said = answer["answer"] if by_person else region.detected or answer["answer"]
     kind = _KINDS.get(said.casefold(), _ANIMAL)
     if kind == _ANIMAL and is_outside(said):
         return []
     sure = _UNDECIDED if answer["confidence"] is None else answer["confidence"]
     conf = stated or round(region.presence or sure, 4)
+    if by_person and said != "unknown":
+        conf = sure = 1.0
     found = {"category": kind, "conf": conf, "bbox": region.box or (0, 0, 1, 1)}
     if kind == _ANIMAL:
         found["classifications"] = [[names.setdefault(said, str(len(names))), sure]]

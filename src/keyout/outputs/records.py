@@ -9,6 +9,7 @@ from keyout.arrays import Ints
 from keyout.inputs.boxes import BOX_COLUMNS, box_table
 from keyout.inputs.captures import captures_of, first_given
 from keyout.inputs.dataset import Dataset
+from keyout.pipeline.person_labels import is_by_person
 
 _SAMPLE = ("image", "input", "observation", "occasion", "mixed")
 _CAPTURE = {
@@ -62,6 +63,8 @@ def with_answers(records: pl.DataFrame, answers: pl.DataFrame, cropped: bool) ->
     carried = cropped and "observation" in answers.columns
     return records.with_columns(
         *answers.select("answer", "rank", "confidence", "problem", "note"),
+        by_person=answers.with_columns(mine=is_by_person(answers))["mine"],
+        animals=pl.lit(answers.get_column("animals", default=None), pl.Int64),
         event=(answers if carried else records)["observation"].replace("", None),
     )
 

@@ -1,14 +1,15 @@
 """Put each photo in a folder named after its answer.
 
 Sorting again takes a photo out of the folder of its earlier answer. That is the only thing that is
-ever deleted: a link or copy that Keyout made, of which the same bytes have just been put elsewhere.
+ever deleted: a link or copy that Keyout made, of which the same bytes have just been put elsewhere
+or, for a photo that is kept out, read from the original.
 """
 
 import os
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -49,10 +50,15 @@ def check_sorting(folder: Path, inputs: Iterable[object]) -> None:
             remove_drafts(inside)
 
 
-def sort_into(folder: Path, answers: Iterable[dict[str, Any]], dataset: Dataset) -> None:
-    """`answers` has the one for each row. What the user has moved or edited stays as it is."""
+def sort_into(
+    folder: Path, answers: Iterable[dict[str, Any]], dataset: Dataset, private: Container[int] = ()
+) -> None:
+    """`answers` has the one for each row. What the user has moved or edited stays as it is.
+
+    The `private` rows are left out, and taken out if they were sorted there before.
+    """
     home = folder.resolve()
-    photos = _photos(home, answers, dataset)
+    photos = _photos(home, answers, dataset, private)
     with locked(home / "sorting"), writing(folder), Ledger() as ledger:
         elsewhere = map(_SortedFolder(home, ledger, photos).sort, photos.values())
         left = [path.relative_to(home) for path in elsewhere if path]
@@ -79,11 +85,12 @@ class _PhotoToSort:
 
 
 def _photos(
-    folder: Path, answers: Iterable[dict[str, Any]], dataset: Dataset
+    folder: Path, answers: Iterable[dict[str, Any]], dataset: Dataset, private: Container[int]
 ) -> dict[bytes, _PhotoToSort]:
     photos: dict[bytes, _PhotoToSort] = {}
     previous: File | None = None
-    for answer, source, image in zip(answers, dataset.sources, dataset.images, strict=True):
+    rows = enumerate(zip(answers, dataset.sources, dataset.images, strict=True))
+    for row, (answer, source, image) in rows:
         file = stored(source)
         if answer["answer"] is None or not is_there(file) or isinstance(file, Image.Image):
             continue
@@ -92,7 +99,8 @@ def _photos(
                 digest, size = digest_and_size(stream)
             photo, previous = photos.setdefault(digest, _PhotoToSort(digest, size)), file
         name = PureWindowsPath(image if isinstance(file, bytes) else str(file)).name
-        if (place := (file, folder / safe_name(answer["answer"]) / name)) not in photo.places:
+        place = file, folder / safe_name(answer["answer"]) / name
+        if row not in private and place not in photo.places:
             photo.places.append(place)
     return photos
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any
+from itertools import islice, pairwise
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from keyout.arrays import Bools, Ints, concatenate, rows_of
 from keyout.calibration.drift import batch_warnings
 from keyout.calibration.pooling import batch_rows
+from keyout.counting.survey import Guesses
 from keyout.encoders.cache import cache_key
 from keyout.files import StrPath
 from keyout.inputs.dataset import Dataset
@@ -40,6 +41,11 @@ class Identifications:
         record_of: [photos], the number of the record that each row of the `dataset` is under.
         main: For each piece, which of its records answer for their observation as a whole.
         log: Where the pieces lie, if not in memory.
+        guesses: The model's for each record, which a person's label does not change.
+        sampled: [records], which were labelled in a spot check; None if no labels were given.
+        overruled: The model's own `answer` and `note` for each record, if labels were given.
+        sightings: For each row of the `dataset`, if they were looked up: its `row`, `deployment`,
+            and the `iso`, `time`, `instant` and `day` of its capture.
     """
 
     model: ModelBundle
@@ -51,6 +57,15 @@ class Identifications:
     unreadable: int
     warnings: list[str]
     log: ResumeLog | None
+    guesses: Guesses
+    sampled: Bools | None = None
+    overruled: pl.DataFrame | None = None
+    sightings: pl.DataFrame | None = None
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """Every record, in memory."""
+        return pl.concat(self.records).collect()
 
     @property
     def pieces(self) -> list[pl.LazyFrame]:
@@ -67,8 +82,46 @@ class Identifications:
 
     def by_photo(self) -> Iterator[dict[str, Any]]:
         """For each row of the dataset, the heart of the answer that it is listed under."""
-        brief = pl.concat(self.records).select("answer", "rank", "confidence", "problem").collect()
-        return brief[self.record_of].iter_rows(named=True)
+        heart = pl.col("^(answer|rank|confidence|problem|decided_by)$")
+        return pl.concat(self.records).select(heart).collect()[self.record_of].iter_rows(named=True)
+
+    def regrouped(self, records: Ints, record_of: Ints, rows: Ints | None = None) -> Self:
+        """With these of its `records`, and these `rows` of its dataset listed under them."""
+        dataset = self.dataset if rows is None else self.dataset.take(rows)
+        own = replace(
+            self,
+            dataset=dataset,
+            record_of=record_of,
+            guesses=rows_of(self.guesses, records),
+            overruled=None if self.overruled is None else self.overruled[records],
+        )
+        return own.with_table(self.table[records], np.concatenate(self.main)[records])
+
+    def with_table(self, table: pl.DataFrame, main: Bools | None = None) -> Self:
+        """With other answers for the same records."""
+        main = np.concatenate(self.main) if main is None else main
+        return replace(self, records=[table.lazy()], main=[main])
+
+    def with_columns(self, columns: pl.DataFrame) -> Self:
+        """With more facts of each record, ahead of `problem`. The user's own of a name stay."""
+        names = self.records[0].collect_schema().names()
+        columns = columns.drop(names, strict=False)
+        if not columns.width:
+            return self
+        place = names.index("problem")
+        order = [*names[:place], *columns.columns, *names[place:]]
+        starts = np.cumsum([0, *map(len, self.main)]).tolist()
+        records = [
+            piece.with_columns(*columns[start:end]).select(order)
+            for piece, (start, end) in zip(self.records, pairwise(starts), strict=True)
+        ]
+        return replace(self, records=records)
+
+    def warned(self, *warnings: str) -> Self:
+        """With more warnings, which are said now."""
+        for warning in warnings:
+            say(warning)
+        return replace(self, warnings=[*self.warnings, *warnings])
 
 
 def identify_dataset(
@@ -116,6 +169,7 @@ def identify_dataset(
         unreadable,
         warnings,
         log,
+        concatenate([page.guesses for page in pages]),
     )
 
 
@@ -175,7 +229,10 @@ def _answer(predictor: Predictor, dataset: Dataset, batch: ScoredBatch) -> Page:
         second=np.array([sample.second for sample in batch.samples], float),
         detected=np.array([own.detected for own in regions]),
     )
-    return Page(table.lazy(), facts)
+    guesses = Guesses.none(len(table))
+    if taxon := predictor.taxon:
+        guesses = Guesses.of(taxon.prediction(predicted.outputs), taxon.parameters)
+    return Page(table.lazy(), facts, guesses)
 
 
 def _located(dataset: Dataset, photos: PhotoFacts) -> Dataset:

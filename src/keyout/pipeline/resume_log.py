@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from keyout.arrays import Bools, Floats, Ints, concatenate
+from keyout.counting.survey import Guesses
 from keyout.encoders.cache import cache_key, remove
 from keyout.files import StrPath, replacing
 from keyout.inputs.dataset import Dataset
@@ -46,12 +47,17 @@ class Page:
 
     answers: pl.LazyFrame
     photos: PhotoFacts
+    guesses: Guesses
 
     @classmethod
     def joined(cls, pages: Sequence["Page"]) -> "Page":
         """One page with the observations of all of these."""
         answers = pl.concat(page.answers for page in pages).collect().lazy()
-        return cls(answers, concatenate([page.photos for page in pages]))
+        return cls(
+            answers,
+            concatenate([page.photos for page in pages]),
+            concatenate([page.guesses for page in pages]),
+        )
 
 
 class ResumeLog:
@@ -72,7 +78,9 @@ class ResumeLog:
         stamps = [stamp(source) or np.random.default_rng().bytes(8) for source in part.sources]
         samples = [replace(sample, file="") for sample in part.samples]
         cells = part.cells.write_csv() if part.cells.width else ""
-        return cache_key(self._run, rows.tobytes(), stamps, samples, cells, part.dates)
+        return cache_key(
+            self._run, rows.tobytes(), stamps, samples, cells, part.dates, part.cameras
+        )
 
     def get(self, name: str) -> Page | None:
         """A page, if it is there and whole. Photos that could not be read get another try."""
@@ -80,23 +88,26 @@ class ResumeLog:
         try:
             problems = pl.read_parquet(answers, glob=False)["problem"]
             with np.load(photos, allow_pickle=False) as arrays:
-                facts = PhotoFacts(**arrays)
-        except (OSError, TypeError, ValueError, BadZipFile, pl.exceptions.PolarsError):
+                facts, guesses = (
+                    kind(**{own.name: arrays[own.name] for own in fields(kind)})
+                    for kind in (PhotoFacts, Guesses)
+                )
+        except (OSError, KeyError, ValueError, BadZipFile, pl.exceptions.PolarsError):
             return None
         if problems.str.contains("(?i)error|denied|timed out|network").any():
             return None
-        return Page(pl.scan_parquet(answers, glob=False), facts)
+        return Page(pl.scan_parquet(answers, glob=False), facts, guesses)
 
     def put(self, name: str, page: Page) -> Page:
         """Store a page. It comes back with its answers left on disk."""
         paths = self._paths(name)
         answers, photos = io.BytesIO(), io.BytesIO()
         page.answers.collect().write_parquet(answers)
-        np.savez(photos, allow_pickle=False, **vars(page.photos))
+        np.savez(photos, allow_pickle=False, **vars(page.photos), **vars(page.guesses))
         for path, content in zip(paths, (answers, photos), strict=True):
             with replacing(path) as stream:
                 stream.write(content.getvalue())
-        return Page(pl.scan_parquet(paths[0], glob=False), page.photos)
+        return replace(page, answers=pl.scan_parquet(paths[0], glob=False))
 
     def discard(self) -> None:
         """Delete the pages, once the output is complete."""
