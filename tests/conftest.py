@@ -194,11 +194,11 @@ def host():
 
 @pytest.fixture
 def serve(tmp_path):
-    """Start `keyout serve` on a free port. Gives its process, and the address that it prints."""
+    """Start `keyout serve` or `label` on a free port. Gives its process, and its address."""
     started = []
 
-    def start(*arguments, port=0):
-        command = [sys.executable, "-m", "keyout", "serve", "--port", port, *arguments]
+    def start(*arguments, port=0, verb="serve"):
+        command = [sys.executable, "-m", "keyout", verb, "--port", port, *arguments]
         started.append(
             subprocess.Popen(
                 list(map(str, command)), cwd=tmp_path, stderr=subprocess.PIPE, text=True

@@ -91,6 +91,9 @@ class Terminal:
         match shlex.split(line):
             case ["keyout", "serve", *rest]:
                 self.serve(rest)
+            case ["keyout", "label", *rest]:
+                small = ["--backbone", self.fixture("quick")["backbone"]]
+                self.serve(rest if "--model" in rest else rest + small, "label")
             case ["keyout", "fetch", table, *rest]:
                 self.link_to_photos(table)
                 main(["fetch", table, *rest, "--private", "--rate", "1000"])
@@ -113,14 +116,18 @@ class Terminal:
             case _:
                 assert line.startswith(SET_UP)
 
-    def serve(self, arguments):
-        """In a review, spot-check what the model answered, and name the first doubtful group."""
-        address = self.fixture("serve")(*arguments)[1]
+    def serve(self, arguments, verb="serve"):
+        """On the labelling page, answer the first screen of the spot check and of the rest."""
+        address = self.fixture("serve")(*arguments, verb=verb)[1]
         self.address = address.removesuffix("review")
-        for mode in ("spot-check", "doubt") if "--review" in arguments else ():
-            shown = httpx.get(f"{address}/next", params={"mode": mode}).json()
-            if items := [own["item"] for own in shown["items"]]:
-                made = {"items": items, "name": shown["guesses"][0], "spot_check": mode != "doubt"}
+        for mode in ("spot-check", "label") if address.endswith("review") else ():
+            screen = {"kind": "wait"}
+            while screen["kind"] == "wait":
+                screen = httpx.get(f"{address}/next", params={"mode": mode}).json()["screen"]
+            if screen["tiles"]:
+                action = "reject" if screen["kind"] == "finding" else "name"
+                items = {screen["tiles"][0]["id"]: ""}
+                made = {"action": action, "items": items, "name": "Rubra rubra", "mode": mode}
                 httpx.post(f"{address}/decisions", json=made).raise_for_status()
 
     def link_to_photos(self, table):

@@ -30,9 +30,11 @@ if TYPE_CHECKING:
     from keyout.api.export import export
     from keyout.api.fetch import fetch
     from keyout.api.identify import identify
+    from keyout.api.label import label
     from keyout.api.load import load
     from keyout.api.serve import serve
     from keyout.api.split import split
+    from keyout.api.suggest import suggest
     from keyout.api.train import train
 
 __all__ = [
@@ -48,9 +50,11 @@ __all__ = [
     "export",
     "fetch",
     "identify",
+    "label",
     "load",
     "serve",
     "split",
+    "suggest",
     "train",
 ]
 

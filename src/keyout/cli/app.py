@@ -22,6 +22,7 @@ Overwrite = Annotated[
     Parameter(help="Replace files that this command did not write, or that have been changed."),
 ]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
+Find = Annotated[bool | None, Parameter(negative="--no-find")]
 _AS_FLAGS = {
     name: Annotated[bool | None, Parameter(negative=f"--no-{name}")] for name in ("crop", "find")
 }

@@ -7,15 +7,87 @@ import keyout
 from keyout.cli.app import (
     DeviceOptions,
     FetchOptions,
+    Find,
     InputOptions,
     Json,
     Output,
     Overwrite,
+    PredictOptions,
+    ServeOptions,
     SplitOptions,
     app,
     given,
 )
 from keyout.errors import KeyoutError
+
+
+@app.command(sort_key=0.1)
+def label(
+    *inputs: str,
+    model: Path | None = None,
+    output: Output = None,
+    overwrite: Overwrite = False,
+    find: Find = None,
+    backbone: tuple[str, ...] = (),
+    config: Path | None = None,
+    serving: ServeOptions = None,
+    input_options: InputOptions = None,
+    predict_options: PredictOptions = None,
+    device_options: DeviceOptions = None,
+) -> None:
+    """Label photos in a page that learns as you go. It needs no model.
+
+    Args:
+        inputs: Folders of photos or clips, any input that lists them, or an audit's table.
+        model: A model to start from, and to check.
+        output: The table for your decisions, by default reviewed.csv.
+        find: Look for the subject in each frame, or don't. By default, the photos decide.
+        backbone: As for train.
+        config: As for train.
+    """
+    options = given(serving, input_options, predict_options, device_options)
+    options |= {"find": find, "backbone": backbone or None, "config": config}
+    chosen = {name: value for name, value in options.items() if value is not None}
+    keyout.label(inputs, model=model, output=output, overwrite=overwrite, **chosen)
+
+
+@app.command(sort_key=6.5)
+def suggest(
+    *inputs: str,
+    count: int,
+    labels: Path | None = None,
+    model: Path | None = None,
+    output: Output = None,
+    overwrite: Overwrite = False,
+    find: Find = None,
+    backbone: tuple[str, ...] = (),
+    input_options: InputOptions = None,
+    device_options: DeviceOptions = None,
+) -> None:
+    """List the photos that are most worth labelling next, to label them elsewhere.
+
+    Args:
+        inputs: Folders of photos or clips, or any input that lists them.
+        count: How many to list.
+        labels: A table of those that have a label already.
+        model: A model whose answers are to be taken into account.
+        output: The list, by default next.csv.
+        find: Look for the subject in each frame, or don't. By default, the photos decide.
+        backbone: As for train.
+    """
+    output = output or Path("next.csv")
+    options = given(input_options, device_options) | {"find": find, "backbone": backbone or None}
+    chosen = {name: value for name, value in options.items() if value is not None}
+    listed = keyout.suggest(
+        inputs,
+        count=count,
+        labels=labels,
+        model=model,
+        output=output,
+        overwrite=overwrite,
+        **chosen,
+    )
+    print(f"Wrote {len(listed):,} photos to {output}, the most useful first.")
 
 
 @app.command(sort_key=6)

@@ -42,9 +42,12 @@ class FinderChoice:
     reason: str = ""
 
 
-def region_tools(finder: Finder | None, labels: Labels, device: DeviceOptions) -> RegionTools:
+def region_tools(
+    finder: Finder | None, labels: Labels | None, device: DeviceOptions
+) -> RegionTools:
     """What the sources of regions work with in training."""
-    names = (name for target in labels.targets[:1] for name in target.taxonomy.names[-1])
+    targets = labels.targets[:1] if labels else ()
+    names = (name for target in targets for name in target.taxonomy.names[-1])
     embedding = partial(embed, device_options=device)
     return RegionTools(finder, embedding, {name.casefold() for name in names})
 
@@ -52,7 +55,7 @@ def region_tools(finder: Finder | None, labels: Labels, device: DeviceOptions) -
 def choose_finder(
     asked: bool | None,
     dataset: Dataset,
-    labels: Labels,
+    labels: Labels | None,
     encoders: Sequence[Encoder],
     device: DeviceOptions,
 ) -> FinderChoice:
@@ -65,10 +68,11 @@ def choose_finder(
         )
     # Another backbone was chosen for a reason, and finding would need a second one.
     usual = any(own.spec.backbone == DEFAULT_BACKBONE for own in encoders)
-    if dataset.cropped or not (usual and labels.targets):
+    if dataset.cropped or not usual or (labels and not labels.targets):
         return FinderChoice()
-    rows = np.flatnonzero(_shows_organism(labels.targets[0]))
-    rows = np.random.default_rng(0).permutation(rows)[:_LOOKED_AT]
+    rows = np.flatnonzero(_shows_organism(labels.targets[0])) if labels else np.arange(len(dataset))
+    # With no labels most frames may be empty, so more are looked at, and the empty don't count.
+    rows = np.random.default_rng(0).permutation(rows)[: _LOOKED_AT * (1 if labels else 2)]
     finder = get_finder()
     some = clearest(dataset.take(rows).each_alone(), region_tools(finder, labels, device))
     areas = np.array([np.prod((own.region.box or (0, 0, 1, 1))[2:]) for own in some.samples])

@@ -22,6 +22,8 @@ from keyout.media.sources import identity, whole
 
 REMOVE = "remove"
 """As the proposed correction: leave this photo out."""
+VERDICT = "verdict"
+"""The column in which the review of an audit says whether a finding was accepted."""
 
 
 def later_labels_win(dataset: Dataset) -> Dataset:

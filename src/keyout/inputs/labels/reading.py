@@ -10,10 +10,11 @@ import polars as pl
 from keyout.errors import KeyoutError
 from keyout.inputs.boxes import NO_BOX
 from keyout.inputs.dataset import Dataset, join
-from keyout.inputs.labels.corrections import corrected, later_labels_win
+from keyout.inputs.labels.corrections import VERDICT, corrected, later_labels_win
 from keyout.inputs.labels.reference_taxonomy import with_taxonomy
 from keyout.inputs.readers import Inputs, flatten, read
-from keyout.inputs.splits.assignment import REMOVED, VALIDATION
+from keyout.inputs.splits.assignment import REMOVED, REVIEWED_AS, VALIDATION
+from keyout.inputs.tables.sheet_files import read_sheet
 from keyout.inputs.taxa.lineages import with_ranks
 from keyout.inputs.taxa.names import LINNAEAN_RANKS, is_ditto, is_outside
 from keyout.media.sources import identity
@@ -40,8 +41,8 @@ def read_labelled(
         held = _read(validation, input_options, present)
         held = held.with_samples(replace(sample, split=VALIDATION) for sample in held.samples)
         dataset = join([dataset, held])
-    if corrections:
-        dataset = corrected(dataset, corrections)
+    for table in filter(None, [*_reviewed_audits(dataset, inputs), corrections]):
+        dataset = corrected(dataset, table)
     _refuse_dittos(dataset)
     if input_options.taxonomy:
         dataset = with_taxonomy(dataset, input_options.taxonomy)
@@ -51,6 +52,16 @@ def read_labelled(
 def _read(inputs: Inputs, input_options: InputOptions, present: bool) -> Dataset:
     dataset = read(inputs, input_options, present=present, labelled=True)
     return dataset if input_options.ranks else _at_given_ranks(dataset)
+
+
+def _reviewed_audits(dataset: Dataset, inputs: Inputs) -> list[Path]:
+    """The inputs that are the review of an audit, whose rows are corrections."""
+    needed = REVIEWED_AS, VERDICT, "proposed"
+    if not dataset.sheet.has(*needed):
+        return []
+    paths = (Path(own) for own in flatten(inputs) if isinstance(own, str))
+    tables = (path for path in paths if path.suffix.lower() == ".csv")
+    return [path for path in tables if read_sheet(path, ["image"]).has(*needed)]
 
 
 def _at_given_ranks(dataset: Dataset) -> Dataset:

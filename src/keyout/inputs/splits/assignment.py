@@ -17,6 +17,8 @@ SPLIT_NAMES = {
 }
 REVIEWED_AS, SPOT_CHECK, REMOVED = "reviewed_as", "spot-check", "removed"
 """A review's column; the one way of choosing photos that is fair; and a photo to leave out."""
+WHOLE_SET = "whole_set"
+"""A review's column, filled once every photo is labelled: all of a set is a fair sample of it."""
 _PULL, _MOST_PULL = 0.05, 0.45
 """How much the whole set's shortfall counts beside a class's. It only decides roundings."""
 
@@ -28,7 +30,10 @@ def read_splits(sheet: Sheet) -> tuple[str | None, pl.Series]:
     """
     if column := sheet.find([REVIEWED_AS]):
         fair = {SPOT_CHECK: "", "": "", REMOVED: REMOVED}
-        return column, sheet.cells[column].replace_strict(fair, default=PICKED)
+        splits = sheet.cells[column].replace_strict(fair, default=PICKED)
+        if whole := sheet.find([WHOLE_SET]):
+            splits = splits.set((splits == PICKED) & (sheet.cells[whole] != ""), "")
+        return column, splits
     for column in filter(None, (sheet.find([name]) for name in ("split", "subset"))):
         written = sheet.cells[column].str.to_lowercase()
         splits = written.replace_strict(SPLIT_NAMES | {"": ""}, default=None)
