@@ -39,7 +39,7 @@ def train(
     Args:
         data: Folders, tables or archives of labelled photos.
         output: The model file, by default model.keyout. The report goes beside it as .html.
-        validation: Labelled photos to measure and set the promise on, and never to learn from.
+        validation: Labelled photos to test the model and set its thresholds on, not to learn from.
         unlabelled: Photos with no label, to learn from too. Repeat it for several inputs.
     """
     from keyout.api.train import report_path
@@ -69,7 +69,7 @@ def identify(
     device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
-    """Answer for photos, folders or tables.
+    """Name what is in photos, as far as the model is sure.
 
     Args:
         model: The model file.
@@ -124,7 +124,7 @@ def evaluate(
     device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
-    """Score models on labelled photos. Unseen species among them give the open-set analysis.
+    """Test models on labelled photos: how often they answer, and how often they are wrong.
 
     Args:
         paths: Model files, oldest first, or a folder of them; then labelled photos.
@@ -160,11 +160,11 @@ def calibrate(
     device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
-    """Reset the promise from labelled photos of the place where the model will be used.
+    """Adjust a model to a new place, from labelled photos, so that --max-error holds there.
 
     Args:
         model: The model file.
-        data: Folders or tables of labelled photos: a fair sample, not only the hard ones.
+        data: Folders or tables of labelled photos: a random sample, not only the hard ones.
         output: The calibrated model. By default it is saved beside MODEL, as NAME-calibrated.
     """
     from keyout.cli.printing import show_figures
@@ -201,7 +201,7 @@ def compare(
     device_options: DeviceOptions = None,
     as_json: Json = False,
 ) -> None:
-    """Try several methods on the same folds, and say which differences are noise.
+    """Try several methods on the same photos, and say which differences could be chance.
 
     Args:
         data: Folders, tables or archives of labelled photos.
@@ -216,7 +216,7 @@ def compare(
         context: Columns that will be known when identifying.
         prompts: A file that describes each class in words.
         validation: Labelled photos to compare on, in place of folds.
-        folds: By default 5.
+        folds: The number of parts for cross-validation; by default 5.
         seed: The same data and seed give the same folds.
     """
     from keyout.api.compare import output_paths

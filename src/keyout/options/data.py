@@ -16,12 +16,12 @@ class InputOptions:
         image: The column of file names. Found by itself if it is called image, file or path.
         ranks: The label columns, highest first, or the names of the folder levels.
         observation: The column that says which photos show one specimen or event.
-        group: The column whose rows must stay in one fold, such as a video or a day.
+        group: A column, such as video or day, whose photos are too alike to test each other.
         photos: The folder that file names are relative to. By default, the table's own.
         dates: How to read a date such as 03/04/2024, where the column leaves that open.
         where: Keep the rows that meet a condition, such as lifeStage=adult,larva or length>10.
         taxonomy: A table or Darwin Core checklist that gives higher ranks and accepted names.
-        crop: Look at each box, from the input itself or from MegaDetector's JSON among the inputs.
+        crop: Look only inside the boxes that the input, or a MegaDetector file with it, gives.
         events: Join a camera's photos that are at most this many seconds apart; 0 joins none.
             By default, the photos of a camera trap's burst are joined.
     """
@@ -54,9 +54,9 @@ class SplitOptions:
 
     Attributes:
         shares: Of training, validation and test; by default 70,15,15.
-        stratify: The rank to keep in step; by default genus. Rows with no label there are dropped.
-        fewest: Drop a class of that rank with fewer independent specimens; by default 3.
-        traits: Columns to keep in step too; "all" takes every column with no other job.
+        stratify: The rank to stratify by; by default genus. Rows with no label there are dropped.
+        fewest: Drop a taxon of that rank with fewer independent specimens; by default 3.
+        traits: Columns to stratify by too; "all" takes every column with no other job.
         quick: Don't look at the photos, and so don't find near-duplicates.
         seed: The same data and seed give the same split.
     """

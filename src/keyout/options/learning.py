@@ -28,13 +28,14 @@ class TrainOptions:
         context: Columns that will be known when identifying, such as place, date or habitat.
         max_error: The share of the answers at each rank that may be wrong; by default 0.05.
         unseen: The share of photos that may show species never trained on; by default 0.1.
-        per_class: Keep the promise for each class on its own, not only for each rank.
-        preset: Sets the backbone and how many pixels it sees; by default fast.
-        backbone: A timm, transformers or open_clip model or its folder. Repeat it to join some.
-        head: The classifier on top of the backbone; by default discriminant.
+        per_class: Keep within --max-error for each species on its own, not only for each rank.
+        preset: fast, the default; or accurate, which takes about twelve times as long.
+        backbone: The network that looks at the photos: a timm, transformers or open_clip model,
+            or its folder. Repeat it to join several.
+        head: The kind of model that is fitted to your photos; by default discriminant.
         find: Look for the subject in each frame, or don't. By default, the photos decide.
-        finetune: Train the backbone too: minutes on a processor, and more of it on a GPU.
-        prompts: A TOML or CSV file that describes each class in words.
+        finetune: Train the backbone too. It takes minutes, and may be a little more accurate.
+        prompts: A TOML or CSV file that describes each species or other class in words.
         corrections: A table of corrections to the labels, as audit writes it.
         seed: The same data and seed give the same model.
         config: A TOML file of rarer settings.
@@ -66,9 +67,7 @@ class TrainOptions:
         if self.head == "descriptions" and not self.prompts:
             raise KeyoutError("The head descriptions goes by words alone. Add --prompts FILE.")
         if self.prompts and self.finetune:
-            raise KeyoutError(
-                "Tuning would part the photos from the words. Leave out --finetune or --prompts."
-            )
+            raise KeyoutError("--finetune can't be used with --prompts. Leave out one of them.")
         check_shares(self.max_error, self.unseen)
         check_range("seed", self.seed, 0, 2**32 - 1)
 

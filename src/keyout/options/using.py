@@ -17,10 +17,10 @@ class PredictOptions:
     Attributes:
         max_error: The share of the answers at each rank that may be wrong.
         unseen: The share of photos expected to show species that the model never saw.
-        per_class: Keep the promise for each class on its own, not only for each rank.
+        per_class: Keep within --max-error for each species on its own, not only for each rank.
         checklist: The taxa that occur here: a list of names, or a species-by-region matrix.
-        threshold: Drop the promise, and name whatever has a softmax output of at least this.
-        region: The matrix's column to use, or the input's column that names one for each row.
+        threshold: Name whatever has a raw probability of at least this, with no limit on errors.
+        region: The checklist's region to use, or the input's column that gives one for each row.
     """
 
     max_error: float | None = None
@@ -118,10 +118,10 @@ class OutputOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class DeviceOptions:
-    """Where photos are embedded.
+    """Which hardware looks at the photos.
 
     Attributes:
-        device: The processor, or a GPU through PyTorch, which needs the backbone's own files.
+        device: cpu, the default; or a GPU, which needs PyTorch and the backbone's own files.
         ray: The address of a Ray cluster whose nodes can read the photos.
     """
 
@@ -146,9 +146,9 @@ class ExplainOptions:
     Attributes:
         each: Explain each photo of a folder or table, and not the set as a whole.
         text: Show where an image-text model finds these words.
-        hide: What if this box were hidden: left,top,width,height, as shares from 0 to 1.
-        drop: What if a description were left out: a trait, or class:trait.
-        reword: What if a description were other: class:trait=new text.
+        hide: Answer again with a box hidden: left,top,width,height, as shares from 0 to 1.
+        drop: Answer again without a description: a trait, or class:trait.
+        reword: Answer again with another description: class:trait=new text.
         backbone: The folder of the image-text backbone, if the model was trained from one.
     """
 
