@@ -157,4 +157,5 @@ def test_a_page_s_links_lead_somewhere(page):
         linked = page.parent / target if target else page
         assert linked.exists()
         headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M) if anchor else ()
-        assert not anchor or anchor in [own.lower().replace(" ", "-") for own in headings]
+        anchors = [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings]
+        assert not anchor or anchor in anchors

@@ -48,6 +48,8 @@ def test_each_planted_fault_is_found_and_the_corrections_mend_them(run, page, la
     assert (tmp_path / "t.csv").read_bytes() == original
     page.goto((tmp_path / "audit.html").as_uri())
     assert page.evaluate("[...document.images].filter((own) => own.naturalWidth).length") >= 8
+    assert "--corrections audit.csv" in page.inner_text("body")
+    assert page.get_by_text("Your photo, to check").count() == page.locator(".finding").count() > 0
 
 
 def test_traits_that_contradict_the_photo_or_the_species_are_listed(squares, quick):

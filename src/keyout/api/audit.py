@@ -46,7 +46,7 @@ def audit(
         from keyout.report.audit import write_audit_report
 
         write_table(table, table_file)
-        write_audit_report(findings, training_input, page)
+        write_audit_report(findings, training_input, table_file.path, page)
     return table
 
 

@@ -67,9 +67,10 @@ def evaluate(
         for task in predictor.classifications[:1]:
             deepest[name] = task.names[-1]
         if page:
-            from keyout.report.evaluation import write_evaluation_report
+            from keyout.report.evaluation import Subject, write_evaluation_report
 
-            write_evaluation_report(evaluations[name], results[name], page)
+            subject = Subject(predictor.model, path, inputs)
+            write_evaluation_report(subject, evaluations[name], results[name], page)
     if ensemble:
         return ensemble_figures(results, deepest) | {"models": results}
     if not isinstance(model, list) and not models_in(model):

@@ -59,6 +59,16 @@ class Confusion:
     rows: tuple[int, int | None]
 
 
+@dataclass(frozen=True)
+class Mistake:
+    """`count` of the `of` cases that are labelled `truth` had another best `guess`."""
+
+    truth: str
+    guess: str
+    count: int
+    of: int
+
+
 def rank_figures(taxonomy: Taxonomy, scored: ScoredAnswers) -> dict[str, dict[str, Any]]:
     """For each rank, how good the best guess is, and how often and how well it is the answer.
 
@@ -92,13 +102,22 @@ def outside_figures(taxonomy: Taxonomy, scored: ScoredAnswers) -> dict[str, Any]
         each[name] = {
             "answered": _share(own, scored.weight),
             "error": _share(truth[own] != tip, scored.weight[own]),
+            "checked": _count(scored, own),
         }
         blank |= own & taxonomy.blank[tip]
-    return {"each": each, "animals_called_blank": _share(blank[animal], scored.weight[animal])}
+    return {
+        "each": each,
+        "animals_called_blank": _share(blank[animal], scored.weight[animal]),
+        "animals": _count(scored, animal),
+        "cases": _count(scored),
+    }
 
 
 def answers_at(scored: ScoredAnswers, depth: int) -> dict[str, Any]:
-    """The share that is answered at one rank, and the share of that which is wrong."""
+    """The share that is answered at one rank, and the share of that which is wrong.
+
+    `cases`, `checked`, `known` and `unseen` count the cases that the four rates rest on, in turn.
+    """
     here = scored.depth == depth
     judged = here & (scored.truth[:, depth] != BLANK)
     named = here & scored.right[:, depth]
@@ -107,6 +126,10 @@ def answers_at(scored: ScoredAnswers, depth: int) -> dict[str, Any]:
         "error": _share(~scored.right[judged, depth], scored.weight[judged]),
         "known_rightly_answered": _share(named[scored.fair[:, -1]]),
         "unseen_rightly_answered": _share(named[scored.unseen]),
+        "cases": _count(scored),
+        "checked": _count(scored, judged),
+        "known": _count(scored, scored.fair[:, -1]),
+        "unseen": _count(scored, scored.unseen),
     }
 
 
@@ -126,16 +149,31 @@ def class_figures(taxonomy: Taxonomy, scored: ScoredAnswers) -> list[dict[str, A
     said, false = (
         np.bincount(best[rows], scored.weight[rows], count) for rows in (named, named & ~right)
     )
+    counts = named & (scored.weight > 0)
+    given = Counter(tip for tip, _ in set(zip(best[counts], scored.row[counts], strict=True)))
     return [
         {
             "name": name,
             "tested": int(tested[tip]),
             "accuracy": _ratio(hits[tip], tested[tip]),
+            "named": given[tip],
             "false_rate": _ratio(false[tip], said[tip]),
             "missed_rate": _ratio(tested[tip] - found[tip], tested[tip]),
         }
         for tip, name in enumerate(taxonomy.names[-1])
         if name
+    ]
+
+
+def mistakes(taxonomy: Taxonomy, scored: ScoredAnswers) -> list[Mistake]:
+    """What each class of the deepest rank was taken for, the commonest mistake first."""
+    fair, names = scored.fair[:, -1], taxonomy.names[-1]
+    truth, best = scored.truth[fair, -1].tolist(), scored.best[fair, -1].tolist()
+    tested = Counter(truth)
+    return [
+        Mistake(names[label], names[guess], count, tested[label])
+        for (label, guess), count in Counter(zip(truth, best, strict=True)).most_common()
+        if label != guess and names[guess]
     ]
 
 
@@ -189,7 +227,13 @@ def _guesses(scored: ScoredAnswers, depth: int) -> dict[str, Any]:
         "top_guessing": {str(n): float(np.sort(counts)[-n:].sum() / len(truth)) for n in TOP_N},
         "common_accuracy": _share(right[~rare]),
         "rare_accuracy": _share(right[rare]),
+        "rare_tested": int(rare.sum()),
     }
+
+
+def _count(scored: ScoredAnswers, rows: Bools | bool = True) -> int:
+    """Training tests a photo with its species known and again withheld, but it counts once."""
+    return len(np.unique(scored.row[rows & (scored.weight > 0)]))
 
 
 def _share(hits: Bools, weight: Floats | None = None) -> float | None:

@@ -39,7 +39,8 @@ def doubtful_labels(
             kind="trait" if taxonomy.is_trait else "label",
             suspicion=1 - own / DOUBTFUL / 2,
             evidence=(
-                f"Held out, it is {evidence.rival_p[row]:.0%} {names[rival]} and {said} {current}."
+                f"Going by the other photos, the chance is {evidence.rival_p[row]:.0%} that it is "
+                f"{names[rival]}, and {said} that it is {current}."
             ),
             proposed=names[rival],
             column=taxonomy.ranks[-1],
@@ -58,7 +59,10 @@ def doubtful_flags(training_input: TrainingInput) -> Iterator[Finding]:
     own = np.where(labels == 1, p, 1 - p)
     for row, index in zip(*np.nonzero((own < DOUBTFUL) & ~np.isnan(labels)), strict=True):
         name, value = fitted.task.names[index], int(labels[row, index])
-        evidence = f"Held out, {name} is {value} with a probability of {own[row, index]:.1%}."
+        evidence = (
+            f"Going by the other photos, the chance is {own[row, index]:.1%} "
+            f"that its {name} is {value}."
+        )
         proposed = "" if name in traits.tags else str(1 - value)
         yield Finding(
             int(row),

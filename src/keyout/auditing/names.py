@@ -36,7 +36,7 @@ def misspellings(
             rows = np.flatnonzero(taxa == rarer)
             alike = np.mean(guessed[rows, depth] == commoner) >= 1 / 3
             said = (
-                f"{names[rarer]} ({counts[rarer]}) is one slip from "
+                f"{names[rarer]} ({counts[rarer]}) is spelt nearly like "
                 f"{names[commoner]} ({counts[commoner]}), "
             )
             said += "and the photos look alike." if alike else "but the photos differ."

@@ -61,7 +61,7 @@ def outliers(similarity: Floats) -> Iterator[Finding]:
     usual = np.nanmedian(similarity) if len(rows) else 0.0
     for row in rows[np.argsort(similarity[rows])].tolist():
         evidence = (
-            f"Like no other photo: its nearest is at {similarity[row]:.2f}, "
+            f"Its similarity to the photo most like it is {similarity[row]:.2f}, "
             f"where {usual:.2f} is usual."
         )
         yield Finding(row, "outlier", 0.75, evidence, REMOVE)

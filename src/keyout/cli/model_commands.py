@@ -168,6 +168,7 @@ def calibrate(
         output: The calibrated model. By default it is saved beside MODEL, as NAME-calibrated.
     """
     from keyout.cli.printing import show_figures
+    from keyout.report.summary import Measured
 
     output = output or model.parent / f"{model.stem}-calibrated.keyout"
     calibrated = keyout.calibrate(
@@ -177,7 +178,9 @@ def calibrate(
         overwrite=overwrite,
         **given(input_options, predict_options, device_options),
     )
-    show_figures(calibrated.estimate, "On these photos", as_json, {"model": str(output)})
+    title = "Each photo was tested on a calibration that had not used it"
+    files = {"model": str(output)}
+    show_figures(calibrated.estimate, title, Measured.IN_CALIBRATION, as_json, files)
 
 
 @app.command(sort_key=5)

@@ -3,9 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 from rich.box import SIMPLE_HEAD
@@ -13,7 +13,9 @@ from rich.console import Console
 from rich.table import Table
 
 from keyout.pipeline.identification import Identifications
-from keyout.report.words import percent
+from keyout.report.summary import Measured, summarise
+from keyout.report.words import counted, percent, singular
+from keyout.tasks.contract import Figures
 
 if TYPE_CHECKING:
     from keyout.api.count import CountedSurvey
@@ -21,68 +23,42 @@ if TYPE_CHECKING:
     from keyout.explaining.overview import Overview
 
 
-def show_figures(figures: dict[str, Any], title: str, as_json: bool, files: dict[str, str]) -> None:
+def show_figures(
+    figures: Figures, title: str, measured: Measured, as_json: bool, files: dict[str, str]
+) -> None:
     """Print what `train`, `evaluate` or `calibrate` measured, and the `files` that it wrote."""
     if as_json:
         return print(json.dumps(figures | files))
     for warning in figures["warnings"]:
         print(warning)
-    if figures.get("photos") == 0:
-        return _wrote(files)
-    print(f"\n{title}:")
-    if figures["ranks"]:
-        header = "", "taxa", "best guess right", "95% interval", "guessing", "answered", "wrong"
-        _table(header, (_rank_row(rank, own) for rank, own in figures["ranks"].items()))
-    if flags := figures.get("flags"):
-        print(
-            f"Traits of 0 or 1 ({len(flags['each'])}): mean average precision "
-            f"{percent(flags.get('map'))}, macro-F1 {percent(flags.get('macro_f1'))}."
-        )
-    for name, own in figures.get("numbers", {}).items():
-        if own["tested"]:
-            print(f"{name}: mean error {own['mean_error']:.3g}; guessing, {own['guessing']:.3g}.")
-    for name, context in figures.get("context", {}).items():
-        print(f"Context for the {name}: {context['fusion'] or 'left out, as it does not help'}.")
-    for name, count in figures.get("unlabelled", {}).get("learnt_from", {}).items():
-        of = f"of the {figures['unlabelled']['photos']:,} unlabelled photos"
-        if count:
-            print(f"The {name} was also learnt from {count:,} {of}.")
-        else:
-            print(f"The {name} was learnt from none {of}, as they did not help on held-out photos.")
-    if open_set := figures.get("open_set"):
-        print(f"{open_set['known']:,} known against {open_set['unseen']:,} unseen:")
-        rows = ([name, *map(percent, own.values())] for name, own in open_set["scores"].items())
-        _table(("score", "AUROC", "equal error rate", "false positives at 95%"), rows)
-    if outside := figures.get("outside"):
-        print(f"{percent(outside['animals_called_blank'])} of the animals were called blank.")
-    if by := figures.get("by"):
-        names = list(dict.fromkeys(n for own in by["values"].values() for n in own["accuracy"]))
-        rows = (
-            [value, f"{own['tested']:,}", *(percent(own["accuracy"].get(name)) for name in names)]
-            for value, own in by["values"].items()
-        )
-        _table((by["column"], "tested", *names), rows)
+    if figures.get("photos") != 0:
+        print(f"\n{title}:")
+        _show_ranks(figures)
+        _show_rest(figures)
+    print("", *astuple(summarise(figures, measured)), sep="\n")
     return _wrote(files)
 
 
-def show_training(estimate: dict[str, Any], as_json: bool, files: dict[str, str]) -> None:
+def show_training(estimate: Figures, as_json: bool, files: dict[str, str]) -> None:
     """Print what `train` measured, on the test split too if there was one."""
     test = None if as_json else estimate.get("test")
-    show_figures(estimate, "On held-out photos", as_json, {} if test else files)
+    title = "Each photo was tested on a model that had not seen it"
+    show_figures(estimate, title, Measured.IN_TRAINING, as_json, {} if test else files)
     if test:
-        show_figures(test, f"On the {test['photos']:,} test photos", as_json, files)
+        title = f"On the {counted(test['photos'], 'test photo')}"
+        show_figures(test, title, Measured.IN_EVALUATION, as_json, files)
 
 
-def show_evaluation(result: dict[str, Any], as_json: bool, files: dict[str, str]) -> None:
+def show_evaluation(result: Figures, as_json: bool, files: dict[str, str]) -> None:
     """Print the figures of one model, or of several."""
     if as_json or "models" not in result:
-        return show_figures(result, f"On {result.get('photos', 0):,} photos", as_json, files)
+        title = f"On {counted(result.get('photos', 0), 'photo')}"
+        return show_figures(result, title, Measured.IN_EVALUATION, as_json, files)
     for name, figures in result["models"].items():
-        show_figures(figures, name, as_json, {})
+        show_figures(figures, name, Measured.IN_EVALUATION, as_json, {})
     if "ranks" in result:
-        show_figures(
-            result, f"The ensemble ({percent(result['total_accuracy'])} in total)", as_json, {}
-        )
+        print(f"\nThe ensemble ({percent(result['total_accuracy'])} in total):")
+        _show_ranks(result)
     for step in (own for own in result.get("changes", ()) if own["tested"]):
         change, low, high = (f"{100 * share:+.1f}" for share in (step["change"], *step["interval"]))
         print(
@@ -111,7 +87,7 @@ def show_comparison(table: pl.DataFrame, as_json: bool, files: dict[str, str]) -
         ]
         for row in table.iter_rows(named=True)
     )
-    _table(("", *figures, "points behind", "", "s a fold", "ms a photo", "MB"), rows)
+    _table(("", *figures, "points behind", "", "s to train", "ms a photo", "MB"), rows)
     _wrote(files)
 
 
@@ -130,8 +106,8 @@ def show_explained(
             return print(json.dumps({"background": check, "importance": found.importance} | files))
         whole, hidden, guessing = (percent(check[n]) for n in ("whole", "hidden", "guessing"))
         print(
-            f"Right on {whole} of photos; with the specimen hidden, {hidden}; "
-            f"by guessing, {guessing}."
+            f"The best guess is right for {whole} of {counted(check['tested'], 'photo')}. With the "
+            f"specimen hidden it is right for {hidden}, and guessing would get {guessing}."
         )
     return _wrote(files)
 
@@ -199,10 +175,67 @@ def _wrote(files: dict[str, str]) -> None:
         print(f"Wrote {' and '.join(files.values())}.")
 
 
-def _rank_row(rank: str, own: dict[str, Any]) -> list[str]:
-    interval = " to ".join(map(percent, own.get("interval", ())))
-    rest = (percent(own.get(name)) for name in ("guessing", "answered", "error"))
-    return [rank, f"{own['taxa']:,}", percent(own["accuracy"]), interval, *rest]
+def _show_ranks(figures: Figures) -> None:
+    header = "", "names", "best guess right", "95% interval", "by guessing", "answered", "wrong"
+    rows = [
+        [
+            rank,
+            f"{own['taxa']:,}",
+            _rate(own["accuracy"], own["tested"]),
+            " to ".join(map(percent, own.get("interval", ()))),
+            percent(own.get("guessing")),
+            percent(own["answered"]),
+            _rate(own["error"], own["checked"]),
+        ]
+        for rank, own in figures["ranks"].items()
+    ]
+    if rows:
+        _table(header, rows)
+
+
+def _show_rest(figures: Figures) -> None:
+    """A line for each trait and the like. The report has the detail."""
+    if flags := figures.get("flags"):
+        print(
+            f"Traits of yes or no ({len(flags['each'])}): mean average precision "
+            f"{percent(flags.get('map'))}, macro-F1 {percent(flags.get('macro_f1'))}. "
+            "Both are 100% at best."
+        )
+    for name, own in figures.get("numbers", {}).items():
+        if own["tested"]:
+            print(
+                f"The {name} is off by {own['mean_error']:.3g} on average, over {own['tested']:,} "
+                f"tests. Guessing the median is off by {own['guessing']:.3g}."
+            )
+    for name, context in figures.get("context", {}).items():
+        use = "is used" if context["fusion"] else "is left out, as it does not help"
+        print(f"For the {singular(name)}, the context {use}.")
+    for name, count in figures.get("unlabelled", {}).get("learnt_from", {}).items():
+        of = f"of the {figures['unlabelled']['photos']:,} unlabelled photos"
+        if count:
+            print(f"The {singular(name)} was also learnt from {count:,} {of}.")
+        else:
+            print(f"The {singular(name)} was learnt from none {of}: they did not help in the test.")
+    if open_set := figures.get("open_set"):
+        print(
+            f"It tells the {open_set['known']:,} of known species from the {open_set['unseen']:,} "
+            f"of unseen ones with an AUROC of {open_set['auroc']:.2f} (0.5 is chance, 1 is best)."
+        )
+    if outside := figures.get("outside"):
+        share = _rate(outside["animals_called_blank"], outside["animals"])
+        print(f"Animals that were called blank: {share}.")
+    if by := figures.get("by"):
+        names = list(dict.fromkeys(n for own in by["values"].values() for n in own["accuracy"]))
+        rows = (
+            [value, f"{own['tested']:,}", *(percent(own["accuracy"].get(name)) for name in names)]
+            for value, own in by["values"].items()
+        )
+        print(f"\nBest guess right, by {by['column']}:")
+        _table((by["column"], "tested", *names), rows)
+
+
+def _rate(share: float | None, cases: int) -> str:
+    return percent(share) if share is None else f"{percent(share)} of {cases:,}"
 
 
 def _cell(value: object) -> str:

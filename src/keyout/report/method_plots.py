@@ -12,6 +12,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from keyout.report.canvas import figure_of, rank_colours, svg, with_legend
 
 _MARKERS = "osD^vP*X"
+_LEGEND = 16
+"""The most methods that a legend has room for."""
+_JUST_OVER_ALL = 1.005
+"""Where an axis of shares ends, so that a marker at 100% shows whole."""
 
 
 @svg
@@ -21,6 +25,7 @@ def figures(table: pl.DataFrame, columns: Sequence[str]) -> Figure:
     for index, name in enumerate(columns):
         marker = _MARKERS[index % len(_MARKERS)]
         axes.plot(table[name].cast(pl.Float64), range(len(table)), marker, label=name, alpha=0.8)
+    axes.set_xlim(right=min(axes.get_xlim()[1], _JUST_OVER_ALL))
     return with_legend(axes)
 
 
@@ -38,12 +43,16 @@ def lags(table: pl.DataFrame) -> Figure:
 def costs(table: pl.DataFrame) -> Figure:
     """Accuracy against the time that a photo takes."""
     axes, by = Figure(figsize=(5.4, 3.4)).subplots(), table["by"][0]
-    for index, (name, ms, merit) in enumerate(table.select("method", "photo_ms", by).rows()[:16]):
+    for index, (name, ms, merit) in enumerate(
+        table.select("method", "photo_ms", by).rows()[:_LEGEND]
+    ):
         axes.plot(ms, merit, _MARKERS[index % len(_MARKERS)], label=fill(name, 28))
     axes.set(
         xlabel="milliseconds a photo, on one core",
         ylabel=by,
         xlim=(0, 1.1 * max(table["photo_ms"].to_list()) + 1),
+        ylim=(None, min(axes.get_ylim()[1], _JUST_OVER_ALL)),
+        title=f"the best {_LEGEND} of {len(table)}" if len(table) > _LEGEND else "",
     )
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return with_legend(axes)

@@ -1,9 +1,5 @@
 """The page that `explain` writes for a whole set."""
 
-import base64
-import hashlib
-from importlib.resources import files
-
 import numpy as np
 
 from keyout.explaining.overview import Overview
@@ -13,8 +9,7 @@ from keyout.report.pictures import inline, thumbnail
 
 
 def write_overview(found: Overview, page: Output) -> None:
-    """Write the page. Its one script is allowed by its hash, so no other can run."""
-    script = (files("keyout.report") / "templates" / "scatter.js").read_text("utf-8")
+    """Write the page."""
     photos = zip(
         found.dataset.sources,
         found.dataset.images,
@@ -42,6 +37,5 @@ def write_overview(found: Overview, page: Output) -> None:
         found=found,
         inline=inline,
         plot={"points": points, "views": list(views.items())},
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        scripts=["scatter.js"],
     )

@@ -4,21 +4,52 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
 from keyout.arrays import Bools, Floats
-from keyout.assess.classes import ScoredAnswers
+from keyout.assess.classes import ScoredAnswers, answers_at, unknown_share, without_outside
 from keyout.assess.open_set import DEFAULT, OpenSet
 from keyout.inputs.taxa.taxonomy import BLANK
 from keyout.report.canvas import figure_of, rank_colours, svg, with_legend
+from keyout.report.words import rounded, singular
 from keyout.tasks.classification.task import Assessment
 
 _FEWEST_IN_BIN = 10
-_NAMED_IN_MATRIX = 25
-_CELLS_IN_MATRIX = 400
+_LONGEST_NAME = 32
+_RIGHT, _WRONG, _UNKNOWN = "#2b7bba", "#e0701a", "#c9c9c4"
+"""Blue and orange, which every kind of colour vision tells apart, and grey."""
+
+
+@svg
+def outcomes(assessment: Assessment) -> Figure:
+    """The share that is answered at each rank, split into right and wrong, and the unknown."""
+    taxonomy = assessment.task.taxonomy
+    scored = without_outside(taxonomy, assessment.scored)
+    found = [answers_at(scored, depth) for depth in reversed(range(len(taxonomy.ranks)))]
+    answered = np.array([own["answered"] or 0 for own in found])
+    wrong = answered * [own["error"] or 0 for own in found]
+    checked = np.array([own["checked"] > 0 for own in found])
+    unknown, places = unknown_share(scored) or 0, np.arange(len(found))
+
+    axes = Figure(figsize=(5.4, 3.4)).subplots()
+    right = (answered - wrong) * checked
+    axes.barh(places, right, color=_RIGHT, label="right")
+    axes.barh(places, wrong, left=right, color=_WRONG, label="wrong")
+    if (unchecked := answered * ~checked).any():
+        axes.barh(places, unchecked, color="white", ec=_RIGHT, label="no label\nto check by")
+    axes.barh(len(found), unknown, color=_UNKNOWN)
+    for place, share in enumerate([*answered, unknown]):
+        axes.text(share + 0.015, place, rounded(share), va="center")
+    axes.set_yticks(range(len(found) + 1), [*map(singular, reversed(taxonomy.ranks)), "unknown"])
+    axes.set(xlim=(0, 1), ylabel="answer", xlabel="share of all")
+    axes.invert_yaxis()
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return with_legend(axes)
 
 
 @svg
@@ -34,8 +65,10 @@ def depth_against_error(
         ]
         for depth in reversed(range(-1, len(ranks)))
     ]
-    colours = [*rank_colours(len(ranks))[::-1], "#e4e4e0"]
-    axes.stackplot(list(results), shares, labels=[*reversed(ranks), "unknown"], colors=colours)
+    colours = [*rank_colours(len(ranks))[::-1], _UNKNOWN]
+    axes.stackplot(
+        list(results), shares, labels=[*map(singular, reversed(ranks)), "unknown"], colors=colours
+    )
     axes.axvline(chosen, color="black", linestyle="--", linewidth=1, label="this model")
     axes.set(xlim=(min(results), max(results)), ylim=(0, 1))
     axes.locator_params("x", nbins=5, steps=[1, 5, 10])
@@ -143,33 +176,50 @@ def det(open_set: OpenSet) -> Figure:
 def top_n(assessment: Assessment) -> Figure:
     """How often the truth is among the first N guesses."""
     scored, ranks = assessment.scored, assessment.task.taxonomy.ranks
-    axes = _axes("N", "truth among the first N")
+    axes = _axes("number of guesses", "right name among them")
     counts = np.arange(1, 11)
     for depth, colour in reversed(list(enumerate(rank_colours(len(ranks))))):
         if len(places := scored.places[scored.fair[:, depth], depth]):
             shares = np.mean(places[:, None] < counts, axis=0)
-            axes.plot(counts, shares, marker="o", markersize=4, color=colour, label=ranks[depth])
+            axes.plot(
+                counts, shares, marker="o", markersize=4, color=colour, label=singular(ranks[depth])
+            )
     axes.set_xticks(counts, list(map(str, counts)))
     return with_legend(axes)
 
 
 @svg
-def confusion_matrix(assessment: Assessment) -> Figure:
-    """True class against best guess, with relatives next to each other."""
+def confusion_matrix(assessment: Assessment, shown: Sequence[str]) -> Figure:
+    """Counts by label and best guess, for the names `shown`. Other guesses share a last column."""
     scored, names = assessment.scored, assessment.task.taxonomy.names[-1]
-    side = min(len(names), _CELLS_IN_MATRIX)
-    matrix, fair = np.zeros((side, side)), scored.fair[:, -1]
-    cells = tuple(taxa[fair, -1] * side // len(names) for taxa in (scored.truth, scored.best))
-    np.add.at(matrix, cells, 1)
-    axes = Figure(figsize=(6, 5)).subplots()
-    shares = matrix / matrix.sum(axis=1, keepdims=True).clip(1)
-    image = axes.imshow(shares, cmap="GnBu", vmin=0, vmax=1, interpolation="none")
-    figure_of(axes).colorbar(image, format=PercentFormatter(1), shrink=0.7)
-    axes.set(xlabel="best guess", ylabel="truth")
-    if len(names) <= _NAMED_IN_MATRIX:
-        axes.set_xticks(range(side), names, rotation=60, ha="right", fontsize=8)
-        axes.set_yticks(range(side), names, fontsize=8)
+    side, fair = len(shown), scored.fair[:, -1]
+    place = np.array([shown.index(name) if name in shown else side for name in names])
+    counts = np.zeros((side + 1, side + 1), int)
+    np.add.at(counts, (place[scored.truth[fair, -1]], place[scored.best[fair, -1]]), 1)
+    columns = [*shown, "any other"] if counts[:side, side].any() else list(shown)
+    counts = counts[:side, : len(columns)]
+    totals = counts.sum(axis=1)
+
+    axes = Figure(figsize=(8, 3 + 0.22 * side)).subplots()
+    for (row, column), count in np.ndenumerate(counts):
+        if count:
+            share, colour = count / totals[row], _RIGHT if row == column else _WRONG
+            axes.add_patch(
+                Rectangle((column - 0.5, row - 0.5), 1, 1, fc=(colour, 0.15 + 0.6 * share))
+            )
+            axes.text(column, row, str(count), ha="center", va="center", fontsize=8)
+    labels = [f"{_short(name)} ({total:,})" for name, total in zip(shown, totals, strict=True)]
+    axes.set_yticks(range(side), labels, fontsize=9)
+    axes.set_xticks(range(len(columns)), list(map(_short, columns)), fontsize=9)
+    setp(axes.get_xticklabels(), rotation=50, ha="right", rotation_mode="anchor")
+    axes.grid(color="#eeeeee")
+    axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(side - 0.5, -0.5), axisbelow=True)
+    axes.set(xlabel="best guess", ylabel="your label (number tested)")
     return figure_of(axes)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}\u2026"
 
 
 def _axes(x: str, y: str) -> Axes:

@@ -11,10 +11,10 @@ from keyout.pipeline.training import TrainingResult
 from keyout.report import method_plots, plots
 from keyout.report.page import write_page
 from keyout.report.section import Section
+from keyout.report.summary import Measured, summarise, unit_of
 from keyout.tasks.classification.training import FittedClassification
 
 _ERRORS = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2)
-_NEEDIEST = 12
 _FEW_PHOTOS = 5
 
 
@@ -33,7 +33,8 @@ def write_training_report(
         curves={caption: image for curve in curves for caption, image in _curves(curve).items()},
         model=result.model,
         figures=result.model.estimate,
-        unit="observation" if training_input.dataset.has_observations else "photo",
+        summary=summarise(result.model.estimate, Measured.IN_TRAINING),
+        unit=unit_of(result.model.estimate),
         sections=[(s, _extras(s, t)) for s, t in zip(sections, tested, strict=True)],
     )
 
@@ -61,7 +62,7 @@ def _extras(section: Section, fitted: FittedClassification) -> dict[str, Any]:
     ]
     return {
         "classes": classes,
-        "needy": sorted(weak, key=_prospects)[:_NEEDIEST],
+        "needy": sorted(weak, key=_prospects),
         "unvalidated": [own for own in classes if not own["tested"]],
         "depth": plots.depth_against_error(taxonomy.ranks, results, promise.max_error),
         "importance": plots.importance(fitted.importances) if fitted.importances else "",

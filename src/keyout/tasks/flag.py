@@ -199,7 +199,9 @@ def _one_flag(flag: Flag, truth: Bools, p: Floats, groups: Ints) -> Figures:
     said, base = p >= flag.threshold, float(truth.mean())
     hits = int(np.sum(said & truth))
     return {
+        "tested": len(truth),
         "positives": int(truth.sum()),
+        "said": int(said.sum()),
         "threshold": flag.threshold,
         "accuracy": float(np.mean(said == truth)),
         "average_precision": average_precision(p, truth),

@@ -295,7 +295,9 @@ class Assessment:
             "promise": {taxonomy.ranks[-1]: promise},
         }
         if self.by_photo:
-            figures["photo_accuracy"] = _accuracy(rank_figures(taxonomy, self.by_photo))
+            alone = rank_figures(taxonomy, self.by_photo)
+            figures["photo_accuracy"] = _accuracy(alone)
+            figures["photos_tested"] = {rank: own["tested"] for rank, own in alone.items()}
         if taxonomy.outside.any():
             figures["outside"] = outside_figures(taxonomy, self.scored)
         if self.open_set:
