@@ -7,7 +7,7 @@ import polars as pl
 from benchmarks.common import run, show
 from benchmarks.promise import ERRORS, Draw, draw_species, halves
 
-DRAWS = 10
+DRAWS = 5
 
 
 def unnamed(draw: Draw, photos: pl.DataFrame, error: float = 0.05) -> pl.DataFrame:

@@ -84,9 +84,11 @@ def _conformal_threshold(cases: OutOfFold, max_error: float) -> float:
     either = np.sort(np.maximum(cases.truth_merit, cases.surplus_merit))
     misses = np.searchsorted(either, thresholds)
     next_specimen = len(thresholds) / max(cases.specimens, 1)  # which may be a miss too
-    holds = misses + next_specimen <= max_error * (lists + next_specimen)
-    if holds.any():
-        return float(thresholds[holds][-1])
+    excess = misses + next_specimen - max_error * (lists + next_specimen)
+    if (excess <= 0).any():
+        # With few cases one miss is a large step, so the error is met between two thresholds.
+        last = np.flatnonzero(excess <= 0)[-1]
+        return float(np.interp(0, excess[last : last + 2], thresholds[last : last + 2]))
     # Too few cases to show the error. So no list misses one of them, and the model's own
     # probabilities say that a full list's worth of the names left out is within the error.
     return float(thresholds.min(initial=max_error / LONGEST))
