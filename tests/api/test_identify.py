@@ -59,6 +59,14 @@ def test_known_species_are_named_and_unseen_ones_look_less_known(answers):
     assert unseen["known_p"].mean() < known["known_p"].mean() - 0.1
 
 
+def test_rows_with_no_species_say_why_and_lead_their_list_with_the_best_guess(answers):
+    assert (answers["why"].is_null() == answers["rank"].eq_missing("species")).all()
+    listed = answers.drop_nulls("candidates")
+    assert len(listed)
+    assert listed["why"].is_not_null().all()
+    assert (listed["candidates"].str.split("; ").list.first() == listed["best_species"]).all()
+
+
 def test_best_guesses_are_one_lineage_that_grows_less_sure(answers):
     lineages = {(s.family, s.genus, s.name) for s in KNOWN}
     assert set(answers.select(f"best_{rank}" for rank in RANKS).rows()) <= lineages
@@ -68,6 +76,7 @@ def test_best_guesses_are_one_lineage_that_grows_less_sure(answers):
 def test_something_else_entirely_is_unknown_and_the_batch_is_remarked_on(model, capsys):
     found = model.identify(clutter(20))
     assert set(found.select("answer", "rank", "confidence").rows()) == {("unknown", None, None)}
+    assert "unlike any training photo" in found["why"]
     assert "look unlike the training photos" in capsys.readouterr().err
 
 

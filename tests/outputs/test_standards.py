@@ -17,6 +17,7 @@ from keyout.outputs.megadetector import write_megadetector
 RANKS = ("family", "genus", "species")
 MODEL = SimpleNamespace(version="1", taxon=SimpleNamespace(taxonomy=SimpleNamespace(ranks=RANKS)))
 FOX, BADGER = "Vulpes vulpes", "Meles meles"
+WHY = "looks like more than one species"
 
 
 def answers(*said):
@@ -28,8 +29,13 @@ def answers(*said):
             "confidence": [None if own in ("unknown", None) else 0.9 for own in said],
             "best_family": "Canidae",
             "best_genus": "Vulpes",
+            "why": pl.Series([WHY if own == "Canidae" else None for own in said], dtype=pl.String),
         }
-    ).with_columns(problem=pl.lit(None, pl.String), note=pl.lit(None, pl.String))
+    ).with_columns(
+        candidates=pl.when(pl.col("why") == WHY).then(pl.lit(f"{FOX}; Canis lupus")),
+        problem=pl.lit(None, pl.String),
+        note=pl.lit(None, pl.String),
+    )
 
 
 def table(folder, count, name="t.csv", **columns):
@@ -127,6 +133,13 @@ def test_camtrap_s_times_span_the_photos_and_a_missing_zone_is_said(tmp_path, ca
         ("2024-05-01T10:00:00", "2024-05-01T10:00:00"),
     ]
     assert "1 observations have no time zone" in capsys.readouterr().err
+
+
+def test_the_reason_and_the_candidates_go_into_each_standard_s_remarks(tmp_path):
+    path, said = table(tmp_path, 2), f"{WHY} | candidates: {FOX}; Canis lupus"
+    assert written(camtrap, path, FOX, "Canidae")["observationComments"].to_list() == [None, said]
+    remarks = written(darwin_core, path, FOX, "Canidae")["identificationRemarks"]
+    assert remarks.to_list() == ["confidence 0.9", f"confidence 0.9 | {said}"]
 
 
 def test_camtrap_s_boxes_lie_within_the_photo(tmp_path):

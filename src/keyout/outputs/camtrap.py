@@ -16,7 +16,13 @@ from keyout.inputs.sample import HUMAN
 from keyout.model.bundle import ModelBundle
 from keyout.outputs.camtrap_package import check_package, is_package, write_package
 from keyout.outputs.contract import Format
-from keyout.outputs.records import event_identifiers, identifiers, photo_records, with_answers
+from keyout.outputs.records import (
+    event_identifiers,
+    identifiers,
+    photo_records,
+    remarks,
+    with_answers,
+)
 from keyout.outputs.tables import SUFFIXES, write_table
 from keyout.pipeline.identification import Identifications
 from keyout.progress import say
@@ -82,7 +88,7 @@ def camtrap(
         .otherwise(pl.lit("machine")),
         classifiedBy=pl.when(~pl.col("by_person")).then(pl.lit(f"Keyout {model.version}")),
         classificationProbability="confidence",
-        observationComments=pl.coalesce("problem", "note"),
+        observationComments=remarks(pl.col("note")),
     )
     starts = observations["eventStart"]
     if untimed := starts.null_count():

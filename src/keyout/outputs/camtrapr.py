@@ -29,7 +29,7 @@ def record_table(identified: Identifications) -> pl.DataFrame:
         Directory=pl.Series([path.parent.as_posix() for path in paths]),
         FileName=pl.Series([path.name for path in paths]),
         n_images=answers.get_column("photos", default=1),
-    ).hstack(answers.select(pl.col("^(rank|confidence|decided_by|animals)$")))
+    ).hstack(answers.select(pl.col("^(rank|confidence|candidates|why|decided_by|animals)$")))
     named = records.filter(pl.col("rank").is_not_null())
     timed = named.drop_nulls("time").sort("Station", "Species", "instant", maintain_order=True)
     if unnamed := len(records) - len(named):

@@ -11,7 +11,13 @@ from keyout.inputs.tables.sheets import heading
 from keyout.inputs.taxa.names import MAIN_RANKS
 from keyout.model.bundle import ModelBundle
 from keyout.outputs.contract import Format
-from keyout.outputs.records import event_identifiers, identifiers, photo_records, with_answers
+from keyout.outputs.records import (
+    event_identifiers,
+    identifiers,
+    photo_records,
+    remarks,
+    with_answers,
+)
 from keyout.outputs.tables import SUFFIXES, write_table
 from keyout.pipeline.identification import Identifications
 from keyout.progress import say
@@ -80,7 +86,7 @@ def darwin_core(
         identificationVerificationStatus=pl.when("by_person")
         .then(pl.lit("verified"))
         .otherwise(pl.lit("unverified")),
-        identificationRemarks=pl.coalesce("problem", pl.format("confidence {}", "confidence")),
+        identificationRemarks=remarks(pl.format("confidence {}", "confidence")),
         associatedMedia="images",
         occurrenceStatus=pl.lit("present"),
         eventID=event_identifiers(records, event),

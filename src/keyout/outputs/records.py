@@ -62,11 +62,19 @@ def with_answers(records: pl.DataFrame, answers: pl.DataFrame, cropped: bool) ->
     """A box is an answer of its own, so the `event` that it is in is known to the answers alone."""
     carried = cropped and "observation" in answers.columns
     return records.with_columns(
-        *answers.select("answer", "rank", "confidence", "problem", "note"),
+        *answers.select("answer", "rank", "confidence", "problem", "note", "why", "candidates"),
         by_person=answers.with_columns(mine=is_by_person(answers))["mine"],
         animals=pl.lit(answers.get_column("animals", default=None), pl.Int64),
         event=(answers if carried else records)["observation"].replace("", None),
     )
+
+
+def remarks(first: pl.Expr) -> pl.Expr:
+    """For a format's one field of free text: the problem, or `first`, the reason and the list."""
+    why = pl.when(pl.col("why").ne_missing(first)).then("why")
+    listed = pl.format("candidates: {}", "candidates")
+    said = pl.concat_str(first, why, listed, separator=" | ", ignore_nulls=True)
+    return pl.coalesce("problem", said.replace("", None))
 
 
 def identifiers(records: pl.DataFrame, given: pl.Expr) -> pl.Series:
