@@ -11,7 +11,7 @@ from PIL import Image
 
 from keyout.arrays import Floats
 from keyout.errors import malformed
-from keyout.media.photos import Size
+from keyout.media.pixels import Size
 from keyout.runtime import Session
 
 

@@ -236,13 +236,6 @@ def video_capture(tags: Mapping[str, str]) -> Capture:
     return capture.at(_first_true([tag("com.apple.quicktime.creationdate"), created, tag("date")]))
 
 
-def orientation(image: Image.Image) -> object:
-    """EXIF's number for how the photo is stored, if that can be read."""
-    with suppress(Exception):
-        return image.getexif().get(_TAG.Orientation)
-    return None
-
-
 def _first_true(texts: Iterable[str]) -> datetime | None:
     for when in map(parse_time, texts):
         if isinstance(when, datetime) and can_be_true(when) and when.year not in _UNSET_YEARS:

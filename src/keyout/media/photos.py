@@ -2,17 +2,17 @@
 
 import hashlib
 import io
-import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import IO, TypeVar
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import Image
 
 from keyout.media.decoding import read_tags
-from keyout.media.metadata import Capture, Metadata, orientation, video_capture
+from keyout.media.metadata import Capture, Metadata, video_capture
+from keyout.media.pixels import Fit, Size, draft, found_square, orientation, shown
 from keyout.media.repair import repaired
 from keyout.media.sources import (
     Crop,
@@ -37,8 +37,6 @@ from keyout.media.videos import (
 )
 
 T = TypeVar("T")
-Size = tuple[int, int]
-"""Width and height in pixels."""
 
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
@@ -48,19 +46,8 @@ SUFFIXES = frozenset(
 """The endings of the photos and videos that can be read."""
 # Pillow knows many more formats, one of which (EPS) hands the file to another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
-_TURNS: dict[object, Image.Transpose] = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _CROP_MARGIN = 0.05
 """A box is widened by this on each side, as detectors cut off tails and ears."""
-_FOUND_SIDE = 1.4
-"""The finder's boxes are rougher, and are cut as squares of this many times their longer side."""
 
 
 class Photo:
@@ -92,26 +79,18 @@ class Photo:
         found = isinstance(self._source, Crop) and self._source.found and self._source.box
         return self.digest + (repr(found).encode() if found else b"")
 
-    def pixels(self, fit: Callable[[Size], Size]) -> Image.Image:
+    def pixels(self, fit: Fit) -> Image.Image:
         """The upright sRGB photo, at the size that `fit` gives for its upright size."""
+        cut = self._region if isinstance(self._source, Crop) else None
+
+        def decoded(image: Image.Image) -> Image.Image:
+            if image is not self._content:
+                draft(image, fit, cut)
+            image.load()
+            return image
+
         with explained():
-
-            def decoded(image: Image.Image) -> Image.Image:
-                if image is not self._content:
-                    left, top, right, bottom = self._region(image.size)  # near enough if turned
-                    side = math.ceil(max(fit(image.size)) / min(right - left, bottom - top))
-                    image.draft(None, (side, side))  # a JPEG then decodes at down to an eighth
-                image.load()
-                return image
-
-            image = self._read(decoded)
-            profile = image.info.get("icc_profile")
-            image = _eight_bit(_upright(image))
-            if isinstance(self._source, Crop):
-                corners = np.reshape(self._region(image.size), (2, 2)) * image.size
-                image = image.crop((*np.floor(corners[0]), *np.ceil(corners[1])))
-            size = fit(image.size)
-            return _srgb(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), profile)
+            return shown(self._read(decoded), fit, cut)
 
     def capture(self) -> Capture:
         """The camera, time and place, as far as the photo's own metadata gives them."""
@@ -150,12 +129,10 @@ class Photo:
 
     def _region(self, pixels: Size) -> tuple[float, ...]:
         """Left, top, right and bottom, as shares of the upright photo, which has this size."""
-        box = self._source.box if isinstance(self._source, Crop) else (0, 0, 1, 1)
-        corner, size = np.reshape(box, (2, 2))
-        if isinstance(self._source, Crop) and self._source.found:
-            square = np.minimum(_FOUND_SIDE * max(size * pixels) / np.array(pixels), 1)
-            corner = np.clip(corner + (size - square) / 2, 0, 1 - square)
-            return (*corner.tolist(), *(corner + square).tolist())
+        assert isinstance(self._source, Crop)
+        if self._source.found:
+            return found_square(self._source.box, pixels)
+        corner, size = np.reshape(self._source.box, (2, 2))
         region = np.clip([corner - _CROP_MARGIN * size, corner + (1 + _CROP_MARGIN) * size], 0, 1)
         if not (region[1] > region[0]).all():
             raise UnreadablePhoto("the box is empty")
@@ -186,7 +163,7 @@ def capture_of(source: Source) -> Capture:
     return Capture()
 
 
-def within(limit: int) -> Callable[[Size], Size]:
+def within(limit: int) -> Fit:
     """A fit for `Photo.pixels` that keeps the shape and makes the longer side `limit` at most."""
 
     def fit(size: Size) -> Size:
@@ -206,39 +183,3 @@ def _register_heif() -> None:
     from pillow_heif import register_heif_opener
 
     register_heif_opener(thumbnails=False)
-
-
-def _upright(image: Image.Image) -> Image.Image:
-    """Pillow's `exif_transpose` also writes the EXIF anew, and fails if any tag is malformed."""
-    turn = _TURNS.get(orientation(image))
-    return image if turn is None else image.transpose(turn)
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep greys, which Pillow would clip, and lay what is transparent on white."""
-    if image.mode.startswith(("I", "F")):
-        levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        top = float(levels.max())
-        white = 65535.0 if image.mode != "F" else 1.0 if top <= 1 else 255.0
-        return Image.fromarray((levels.clip(0) * (255 / max(white, top))).round().astype(np.uint8))
-    if image.has_transparency_data:
-        paper = Image.new("RGBA", image.size, "white")
-        return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
-    return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
-
-
-def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    transform = _to_srgb(profile, image.mode) if profile else None
-    return transform.apply(image) if transform else image.convert("RGB")
-
-
-@lru_cache(maxsize=16)
-def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        flags = ImageCms.Flags.NOCACHE  # which lets threads share the transform
-        return ImageCms.buildTransform(
-            source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=flags
-        )
-    except (OSError, ImageCms.PyCMSError):
-        return None  # viewers ignore a broken profile too

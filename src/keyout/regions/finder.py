@@ -9,7 +9,7 @@ from PIL import Image
 
 from keyout.arrays import Floats
 from keyout.encoders.encoder import Encoder, EncoderSpec
-from keyout.media.photos import Size
+from keyout.media.pixels import Size
 from keyout.regions.detection import Detections
 from keyout.runtime import Session
 
