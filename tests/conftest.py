@@ -9,6 +9,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -130,11 +131,36 @@ def small_model(squares, quick, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def rich(squares, quick):
+    """A model with context of every kind and traits of every kind, and its table."""
+    rng, form = np.random.default_rng(0), np.arange(150) // 6 % 2
+    table = squares.select(
+        "image", label=pl.format("{} {}", "genus", pl.Series(form))
+    ).with_columns(
+        date=pl.Series([f"2024-{1 + 4 * own + rng.integers(5):02}-15" for own in form]),
+        latitude=pl.Series(form + rng.normal(0, 1, 150)).round(3),
+        longitude=pl.lit(5.0),
+        water=pl.Series(np.where(form + rng.normal(0, 0.6, 150) > 0.5, "Salt", "fresh")),
+        depth=pl.Series(form + rng.normal(0, 1, 150)).round(2),
+        tone=squares["genus"],
+        red=(squares["genus"] == "Rubra").cast(pl.Int8),
+        size=pl.int_range(pl.len()) % 6,
+    )
+    options = {
+        "context": "date,latitude,longitude,water,depth",
+        "traits": "tone,red,size",
+        "fusion": "prior",
+    }
+    return keyout.train(table, **options, **quick), table
+
+
+@pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not on the PATH")
+    expect.set_options(timeout=30_000)  # other tests may have every core
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

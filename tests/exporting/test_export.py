@@ -1,39 +1,15 @@
 import json
 from typing import get_args
 
-import numpy as np
-import polars as pl
 import pytest
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 import keyout
 from keyout.exporting import bundle
+from keyout.exporting.check import awkward_files
 from keyout.exporting.example import Identifier
 from keyout.options import HeadName
-
-
-@pytest.fixture(scope="module")
-def rich(squares, quick):
-    """A model with context of every kind and traits of every kind, and its table."""
-    rng, form = np.random.default_rng(0), np.arange(150) // 6 % 2
-    table = squares.select(
-        "image", label=pl.format("{} {}", "genus", pl.Series(form))
-    ).with_columns(
-        date=pl.Series([f"2024-{1 + 4 * own + rng.integers(5):02}-15" for own in form]),
-        latitude=pl.Series(form + rng.normal(0, 1, 150)).round(3),
-        longitude=pl.lit(5.0),
-        water=pl.Series(np.where(form + rng.normal(0, 0.6, 150) > 0.5, "Salt", "fresh")),
-        tone=squares["genus"],
-        red=(squares["genus"] == "Rubra").cast(pl.Int8),
-        size=pl.int_range(pl.len()) % 6,
-    )
-    options = {
-        "context": "date,latitude,longitude,water",
-        "traits": "tone,red,size",
-        "fusion": "prior",
-    }
-    return keyout.train(table, **options, **quick), table
 
 
 @pytest.mark.parametrize("head", [name for name in get_args(HeadName) if name != "descriptions"])
@@ -41,7 +17,7 @@ def test_every_head_exports_with_its_answers(head, squares, new_squares, quick, 
     model = keyout.train(squares[:60], head=head, **quick | {"folds": 2})
     keyout.export(model, tmp_path, max_error=0.2)
     exported, expected = Identifier(tmp_path), model.identify(new_squares, max_error=0.2)
-    found = [exported.decide([exported.embed(path)], {}) for path in new_squares["image"]]
+    found = [exported.identify([path], {}) for path in new_squares["image"]]
     assert [(own["answer"], own["rank"]) for own in found] == expected.select(
         "answer", "rank"
     ).rows()
@@ -56,12 +32,31 @@ def test_the_script_runs_with_no_keyout_and_takes_context(python, rich, tmp_path
         "runpy.run_path(sys.argv[0], run_name='__main__')"
     )
     context = f"date={row['date']}", f"place={row['latitude']},5", f"water={row['water']}"
+    context += (f"depth={row['depth']}",)
     found = json.loads(
         python("-c", hidden, tmp_path / "e/identify.py", row["image"], *context).stdout
     )
     expected = model.identify(table[6]).row(0, named=True)
     assert found == pytest.approx({name: expected[name] for name in found}, abs=0.01)
     assert {"best_label", "tone", "red_p", "size"} <= found.keys()
+
+
+def test_the_script_reads_awkward_files_as_the_model_does(small_model, python, tmp_path):
+    keyout.export(small_model, tmp_path / "e")
+    for number, content in list(enumerate(awkward_files()))[3:5]:  # 16 bits, and a colour profile
+        (path := tmp_path / f"{number}.png").write_bytes(content)
+        found = json.loads(python(tmp_path / "e/identify.py", path).stdout)
+        expected = keyout.identify(small_model, path).row(0, named=True)
+        assert found == pytest.approx({name: expected[name] for name in found}, abs=1e-3)
+
+
+def test_an_export_that_reads_files_carelessly_is_not_kept(model, tmp_path, monkeypatch):
+    def careless(photo, fit, _):
+        return photo.convert("RGB").resize(fit(photo.size), reducing_gap=3)
+
+    monkeypatch.setattr("keyout.exporting.example.shown", careless)
+    with pytest.raises(keyout.KeyoutError, match="disagrees"):
+        keyout.export(model, tmp_path)
 
 
 def test_the_card_has_the_counts_the_figures_the_promise_and_the_licence(
@@ -136,7 +131,7 @@ def test_the_page_codes_context_and_shows_traits_as_identify_does(
     keyout.export(model, tmp_path, format="web", runtime=runtime)
     page.goto(host(tmp_path)[1])
     row, expected = table.row(6, named=True), model.identify(table[6]).row(0, named=True)
-    for name in ("date", "latitude", "longitude"):
+    for name in ("date", "latitude", "longitude", "depth"):
         page.fill(f"[name={name}]", str(row[name]))
     page.select_option("[name=water]", row["water"].lower())
     page.set_input_files("#files", row["image"])

@@ -14,7 +14,7 @@ from keyout.arrays import Bools, Floats, Ints
 from keyout.calibration.decision import Prediction
 from keyout.inputs.taxa.taxonomy import Taxonomy
 
-_CHANCE_DOUBT = 0.2
+CHANCE_DOUBT = 0.2
 """The most doubt allowed in a frame, shared among an observation's frames: the more of them there
 are, the likelier one is to be confidently wrong."""
 
@@ -75,5 +75,5 @@ def _clear_species(frames: Prediction, named: Bools) -> list[int]:
     if named.sum() < 2:
         return []
     views = len(np.unique(np.round(frames.signals[named], 2), axis=0))
-    clear = named & (1 - frames.confidence[:, -1] <= _CHANCE_DOUBT / views)
+    clear = named & (1 - frames.confidence[:, -1] <= CHANCE_DOUBT / views)
     return [tip for tip, _ in Counter(frames.best[clear, -1].tolist()).most_common()]

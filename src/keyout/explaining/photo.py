@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from keyout.arrays import Floats
+from keyout.arrays import Floats, softmax
 from keyout.errors import KeyoutError
 from keyout.explaining.explanation import Explanation, WhatIf
 from keyout.explaining.heat import HiddenViews, box_mask, embed_hidden, hide
@@ -15,12 +15,12 @@ from keyout.heads.concepts import by_trait
 from keyout.heads.zero_shot import ANY
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.presence import found_box
-from keyout.inputs.sample import WHOLE_FRAME
+from keyout.inputs.sample import WHOLE_FRAME, Sample
 from keyout.inputs.taxa.names import key, read_name
 from keyout.media.photos import Photo, within
 from keyout.options import ExplainOptions
 from keyout.pipeline.answers import answer_table
-from keyout.pipeline.predictor import Predictor, ScoredBatch
+from keyout.pipeline.predictor import PredictedBatch, Predictor, ScoredBatch
 from keyout.tasks.contract import Arrays
 from keyout.tasks.flag import Flags
 
@@ -40,30 +40,32 @@ class Explainer:
                 self._words.require(option, descriptions=option != "text")
 
     def __call__(self, one: Dataset, *, words: bool = True) -> Explanation:
-        """Explain the one photo of a dataset. Without `words` it needs no PyTorch."""
-        predictor, (image,) = self._predictor, one.images
+        """Explain the one observation of a dataset. Without `words` it needs no PyTorch."""
+        predictor = self._predictor
         (batch,) = predictor.score(one)
         if not batch.photos.readable.any():
-            raise KeyoutError(f"Can't explain {image}: {batch.photos.problems[0]}.")
+            raise KeyoutError(f"Can't explain {one.images[0]}: {batch.photos.problems[0]}.")
         predicted = predictor.predict(batch)
         answer = answer_table(predictor, one, predicted)
-        # Of several regions, the maps are of the one that has most say in the answer.
-        say = predicted.records.members[0] * (1 + batch.presence)
-        subject = batch.samples[np.lexsort(([own.is_liveliest for own in batch.samples], say))[-1]]
+        subject = self._subject(predicted)
         photo, frame = Photo(subject.source).pixels(within(_SHOWN)), None
-        in_frame = (own for own in batch.samples if own.second == subject.second)
+        where = subject.image, subject.second
+        in_frame = (own for own in batch.samples if (own.image, own.second) == where)
         boxes = list(filter(None, map(found_box, in_frame)))
         if subject.region.presence is not None:
             frame = Photo(replace(subject, region=WHOLE_FRAME).source).pixels(within(_SHOWN))
         if len(batch.samples) > 1:
-            (batch,) = predictor.score(one.with_samples([subject]))
+            row = batch.rows[[own is subject for own in batch.samples]]
+            (batch,) = predictor.score(one.take(row).with_samples([subject]))
         outputs = predictor.decide(batch, batch.readable)
         views = HiddenViews.of(self._model.encoders, photo)
         scores = predictor.head(views.embeddings, batch.context.repeat(len(views.masks), axis=0))
-        subjects = (own for task in predictor.tasks for own in task.subjects(outputs, scores))
+        # The maps are for the observation's answer, which the one photo alone may not give.
+        tasks, answered = predictor.tasks, predicted.outputs
+        subjects = (own for task in tasks for own in task.subjects(answered, scores))
         maps = {caption: views.heat(own) for caption, own in subjects}
         explanation = Explanation(
-            image, photo, answer.row(0, named=True), maps, frame=frame, boxes=boxes
+            subject.image, photo, answer.row(0, named=True), maps, frame=frame, boxes=boxes
         )
         explanation.context.extend(self._without_context(batch, outputs))
         explanation.what_ifs.extend(self._hidden(photo, batch, outputs))
@@ -81,6 +83,16 @@ class Explainer:
                 eclip = self._words.maps(photo, vectors)
                 explanation.eclip_maps.update(zip(texts, eclip, strict=True))
         return explanation
+
+    def _subject(self, predicted: PredictedBatch) -> Sample:
+        """The region with most say in the answer and, of several, the one that agrees best."""
+        batch, agreement = predicted.batch, np.zeros(len(predicted.batch.rows))
+        for task in self._predictor.classifications[:1]:
+            tip = task.prediction(predicted.outputs).best[0, -1]
+            agreement = softmax(task.scores(batch.scores))[:, tip]
+        lively = [own.is_liveliest for own in batch.samples]
+        say = predicted.records.members[0] * (1 + batch.presence)
+        return batch.samples[np.lexsort((agreement, lively, say))[-1]]
 
     def _decide(self, batch: ScoredBatch, vectors: Floats, context: Floats) -> Arrays:
         """The decision for the photo, with another embedding or context."""

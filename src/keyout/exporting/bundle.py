@@ -8,17 +8,22 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 
 from keyout.encoders.cache import cache_key
+from keyout.exporting.graphs import answer_graph, regions_graph
 from keyout.exporting.runtime import VERSION, runtime_files
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.sample import Sample
+from keyout.media.pixels import FOUND_SIDE
 from keyout.pipeline.model_card import describe
 from keyout.pipeline.predictor import Predictor
 from keyout.progress import say
 from keyout.report.words import percent
+from keyout.web.guard import MAX_PHOTOS
 
 SETTINGS = "model.json"
-_PAGE = ("index.html", "style.css", "app.js", "answer.js", "page.js")
-_OFFLINE = ("backend.js", "pixels.js", "app.webmanifest", "icon.svg")
+SCRIPT = "identify.py"
+_PAGE = ("index.html", "style.css", "app.js", "card.js", "page.js", "record.js", "store.js")
+_OFFLINE = ("backend.js", "exif.js", "pixels.js", "updates.js", "app.webmanifest", "icon.svg")
+_PIXELS_IMPORT = re.compile(r"^from keyout\.media\.pixels import .*$", re.MULTILINE)
 _MANIFEST_LINK = b'<link rel="manifest" href="app.webmanifest">\n</head>'
 
 
@@ -29,15 +34,30 @@ def graph_files(predictor: Predictor) -> dict[str, bytes]:
     checklist = predictor.checklist(anywhere)
     for note in checklist.notes:
         say(note)
-    settings = describe(predictor) | {"allowed": checklist.allowed[0].tolist()}
+    answer = answer_graph(predictor, checklist.allowed[0])
+    settings = describe(predictor) | {
+        "allowed": checklist.allowed[0].tolist(),
+        "columns": answer.names,
+        "limits": {"photos": MAX_PHOTOS},
+    }
     graphs = {f"encoder-{number}.onnx": own.graph for number, own in enumerate(model.encoders)}
-    graphs |= {"head.onnx": model.head, "decision.onnx": model.decision}
+    graphs |= {
+        "head.onnx": model.head,
+        "decision.onnx": model.decision,
+        "answer.onnx": answer.graph,
+    }
+    if model.finder:
+        graphs["finder.onnx"] = model.finder.map_graph
+        graphs["regions.onnx"] = regions_graph(model.finder, predictor)
+        settings["finder"] |= {"shape": model.finder.shape, "side": FOUND_SIDE}
     return graphs | {SETTINGS: json.dumps(settings).encode()}
 
 
 def script_file() -> dict[str, bytes]:
-    """The example for a small device."""
-    return {"identify.py": (files("keyout.exporting") / "example.py").read_bytes()}
+    """The example for a small device. It stands alone, with Keyout's own way to read a photo."""
+    example = (files("keyout.exporting") / "example.py").read_text("utf-8")
+    pixels = (files("keyout.media") / "pixels.py").read_text("utf-8").split('"""', 2)[2]
+    return {SCRIPT: _PIXELS_IMPORT.sub(lambda _: pixels, example).encode()}
 
 
 def page_files(graphs: dict[str, bytes], runtime: Path | None) -> dict[str, bytes]:

@@ -3,14 +3,17 @@
     python identify.py fish.jpg
     python identify.py side.jpg top.jpg date=2024-03-31 place=47.1,15.4
 
-All the photos are taken as one observation. `name=value` gives context.
+All the photos are taken as one observation. `name=value` gives context. For an iPhone's HEIC
+files, also `pip install pillow-heif`.
 """
 
 import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,12 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime
-from PIL import Image, ImageOps
+from PIL import Image
+
+from keyout.media.pixels import Size, draft, found_square, shown
+
+BOX = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
+Arrays = dict[str, Any]
 
 
 class Identifier:
@@ -26,79 +34,84 @@ class Identifier:
 
     def __init__(self, folder: Path) -> None:
         self.model = json.loads((folder / "model.json").read_bytes())
-        names = ["head", "decision", *(f"encoder-{n}" for n in range(len(self.model["encoders"])))]
+        names = ["head", "answer", *(f"encoder-{n}" for n in range(len(self.model["encoders"])))]
+        names += ["finder", "regions"] if self.model["finder"] else []
         self.graphs = {
             name: onnxruntime.InferenceSession(folder / f"{name}.onnx") for name in names
         }
 
-    def run(self, name: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    def identify(self, paths: Sequence[Any], context: Mapping[str, str]) -> dict[str, Any]:
+        """The columns of `keyout identify`, for the photos of one observation."""
+        if not self.model["finder"]:
+            answer = self.decide([self.embed(path) for path in paths], context)
+            if len(paths) == 1:
+                answer.pop("also", None)  # a second species needs a second photo
+            return answer
+        regions = self.find(paths)
+        found = list(zip(regions["frame"], regions["box"].astype(float).round(4), strict=True))
+        answer = self.decide([self.embed(paths[n], box) for n, box in found], context, regions)
+        answer["boxes"] = [
+            {"photo": int(frame), **dict(zip(BOX, box.tolist(), strict=True))}
+            for (frame, box), is_drawn in zip(found, regions["is_drawn"], strict=True)
+            if is_drawn
+        ]
+        return answer
+
+    def find(self, paths: Sequence[Any]) -> Arrays:
+        """The regions to look at. Each photo has one at least."""
+        size = tuple(self.model["finder"]["size"])
+        maps = [self.run("finder", {"pixels": pixels(path, size)})["map"][0] for path in paths]
+        return self.run("regions", {"maps": as_trained(maps)})
+
+    def embed(self, path: Any, box: Any = None) -> Any:
+        """The embedding of a photo, or of a box that was found in it."""
+        parts = []
+        for number, encoder in enumerate(self.model["encoders"]):
+            arrays = {"pixels": pixels(path, (encoder["size"],) * 2, box)}
+            parts.append(self.run(f"encoder-{number}", arrays)["embedding"][0])
+        return np.concatenate(parts)
+
+    def decide(
+        self, embeddings: Sequence[Any], context: Mapping[str, str], regions: Arrays | None = None
+    ) -> dict[str, Any]:
+        """The columns, from an embedding for each photo or for each of the `regions`."""
+        coded = np.array(
+            [code(own, context.get(own["name"])) for own in self.model["context"]], np.float32
+        ).reshape(1, -1, 2)
+        each = {"embedding": as_trained(embeddings), "context": coded.repeat(len(embeddings), 0)}
+        found = self.run("answer", self.run("head", each) | {"context": coded} | (regions or {}))
+        return {
+            name: cell(found[f"column_{number}"])
+            for number, name in enumerate(self.model["columns"])
+            if not name.startswith("alternatives.")
+        }
+
+    def run(self, name: str, arrays: Arrays) -> Arrays:
+        """One graph's outputs, from those of the `arrays` that it takes."""
         graph = self.graphs[name]
         outputs = graph.run(None, {own.name: arrays[own.name] for own in graph.get_inputs()})
         return {own.name: values for own, values in zip(graph.get_outputs(), outputs, strict=True)}
 
-    def embed(self, path: Any) -> Any:
-        parts = []
-        for number, encoder in enumerate(self.model["encoders"]):
-            size = (encoder["size"],) * 2
-            with Image.open(path) as photo:
-                photo.draft(None, size)
-                upright = ImageOps.exif_transpose(photo).convert("RGBA")
-            flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
-            pixels = np.asarray(
-                flat.convert("RGB").resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
-            )
-            parts.append(self.run(f"encoder-{number}", {"pixels": pixels[None]})["embedding"][0])
-        return np.concatenate(parts).astype(np.float16)  # as they were when the model was trained
 
-    def decide(self, embeddings: Sequence[Any], context: Mapping[str, str]) -> dict[str, Any]:
-        model, count = self.model, len(embeddings)
-        coded = np.array(
-            [code(own, context.get(own["name"])) for own in model["context"]], np.float32
-        ).reshape(1, -1, 2)
-        arrays = self.run(
-            "head",
-            {"embedding": np.array(embeddings, np.float32), "context": coded.repeat(count, 0)},
-        )
-        arrays |= {
-            "members": np.ones((1, count), np.float32),
-            "context": coded,
-            "allowed": np.array([model["allowed"]], bool),
-        }
-        for index, question in enumerate(model["questions"]):
-            for name, values in question["dials"].items():
-                arrays[f"{name}_{index}"] = np.array(
-                    values, bool if name == "fixed" else np.float32
-                )
-        found = {name: own[0].tolist() for name, own in self.run("decision", arrays).items()}
-        answer: dict[str, Any] = {}
-        for index, question in enumerate(model["questions"]):
-            ranks, depth, sure = (
-                question["ranks"],
-                found[f"depth_{index}"],
-                found[f"confidence_{index}"],
-            )
-            best = [
-                own[taxon]
-                for own, taxon in zip(question["names"], found[f"best_{index}"], strict=True)
-            ]
-            name = best[depth] if depth >= 0 else "unknown"
-            if question["is_trait"]:
-                answer |= {ranks[0]: name, f"{ranks[0]}_p": sure[0]}
-            else:
-                rank = ranks[depth] if depth >= 0 and name not in question["outside"] else None
-                answer |= {
-                    "answer": name,
-                    "rank": rank,
-                    "confidence": sure[depth] if depth >= 0 else None,
-                }
-                answer["known_p"] = found[f"known_p_{index}"]
-            answer |= {f"best_{rank}": own or None for rank, own in zip(ranks, best, strict=True)}
-        for flag, p in zip(model["flags"], found.get("flags", ()), strict=True):
-            answer |= {flag["name"]: int(p >= flag["threshold"]), f"{flag['name']}_p": p}
-        return answer | {
-            own["name"]: v
-            for own, v in zip(model["numbers"], found.get("numbers", ()), strict=True)
-        }
+def pixels(path: Any, size: Size, box: Any = None) -> Any:
+    """Bytes [1, height, width, 3]."""
+    cut = None if box is None else partial(found_square, box)
+    with Image.open(path) as photo:
+        draft(photo, lambda _: size, cut)
+        photo.load()
+        return np.asarray(shown(photo, lambda _: size, cut))[None]
+
+
+def as_trained(arrays: Sequence[Any]) -> Any:
+    """Keyout keeps embeddings and maps in half precision, so the model learnt from such."""
+    return np.array(arrays, np.float16).astype(np.float32)
+
+
+def cell(column: Any) -> Any:
+    """One of the answer graph's outputs as a text, a number or None."""
+    if column.dtype == object:
+        return "; ".join(filter(None, column)) or None
+    return None if np.isnan(column[0]) else json.loads(f"{column[0]:.6g}")
 
 
 def code(column: Mapping[str, Any], text: str | None) -> list[float]:
@@ -116,6 +129,10 @@ def code(column: Mapping[str, Any], text: str | None) -> list[float]:
 
 
 if __name__ == "__main__":
+    with suppress(ImportError):
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
     identifier = Identifier(Path(__file__).parent)
     paths = [word for word in sys.argv[1:] if Path(word).exists() or "=" not in word]
     given = dict(word.split("=", 1) for word in sys.argv[1:] if word not in paths)
@@ -123,4 +140,7 @@ if __name__ == "__main__":
         sys.exit(
             f"{__doc__}\nIts context is: {[own['name'] for own in identifier.model['context']]}"
         )
-    print(json.dumps(identifier.decide([identifier.embed(path) for path in paths], given)))
+    try:
+        print(json.dumps(identifier.identify(paths, given)))
+    except (OSError, ValueError) as error:
+        sys.exit(f"Check the photos and the context: {error}")

@@ -17,7 +17,7 @@ from keyout.pipeline.predictor import PredictedBatch, Predictor, ScoredBatch
 from keyout.tasks.contract import text_column
 
 NO_ANIMAL = Reason.NO_ANIMAL.value
-_OUT_OF_RANGE = np.log(0.15)
+OUT_OF_RANGE = np.log(0.15)
 """A taxon is flagged where it was seen at under this share of the rate that chance would give."""
 
 
@@ -131,7 +131,7 @@ def _notes(predictor: Predictor, predicted: PredictedBatch, nothing: Bools) -> p
     task, context = predictor.classifications[0], predictor.model.context
     prediction, notes = task.prediction(predicted.outputs), []
     for similarity, fits, empty in zip(prediction.similarity, prediction.fit, nothing, strict=True):
-        odd = [own.name for own, fit in zip(context, fits, strict=True) if fit < _OUT_OF_RANGE]
+        odd = [own.name for own, fit in zip(context, fits, strict=True) if fit < OUT_OF_RANGE]
         if empty:
             notes.append(NO_ANIMAL)
         elif similarity < task.parameters.floor[0]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from keyout.arrays import Bools
+from keyout.arrays import Bools, namespace
 from keyout.calibration.candidates import least_merit
 from keyout.calibration.reasons import NO_REASON, Doubt, DoubtParameters, Reason
 from keyout.inputs.dataset import Dataset
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from keyout.tasks.classification.training import FittedClassification
     from keyout.tasks.training_set import TrainingSet
 
-_ALTERNATIVES = 5
+ALTERNATIVES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,9 @@ class Taxon(Classification):
         if f"why_{self.index}" in outputs:
             return from_stored_names(Doubt, outputs, f"_{self.index}")
         p = self.prediction(outputs).probabilities
-        return Doubt(chances=p, candidates=np.zeros_like(p), why=np.full(len(p), NO_REASON))
+        xp = namespace(p)
+        why = xp.full_like(p[:, 0], NO_REASON, dtype=xp.int64)
+        return Doubt(chances=p, candidates=xp.zeros_like(p), why=why)
 
     def _doubt_columns(self, outputs: Arrays) -> dict[str, pl.Series]:
         doubt, names, reasons = self.doubt(outputs), self.taxonomy.names[-1], list(Reason)
@@ -94,7 +96,7 @@ class Taxon(Classification):
         prediction, names = self.prediction(outputs), self.taxonomy.names[-1]
         offered = self.taxonomy.named[-1] & allowed
         merits = prediction.probabilities + (np.arange(len(names)) == prediction.best[:, -1:])
-        order = np.argsort(-merits * offered)[:, :_ALTERNATIVES]
+        order = np.argsort(-merits * offered)[:, :ALTERNATIVES]
         found = []
         for tips, own, p in zip(order, offered, self.doubt(outputs).chances, strict=True):
             shown = zip(tips[own[tips]], probability_column(p[tips[own[tips]]]), strict=True)

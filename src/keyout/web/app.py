@@ -24,9 +24,10 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from keyout.errors import KeyoutError, listing
 from keyout.inputs.tables.sheets import heading
+from keyout.media.videos import is_video
 from keyout.pipeline.model_card import describe
 from keyout.web import guard
-from keyout.web.service import Service, Upload
+from keyout.web.service import Service, Upload, preview
 
 STATIC = files("keyout.web") / "static"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -54,7 +55,7 @@ class Answer(BaseModel):
     model_config = ConfigDict(extra="allow")
     problem: str | None
     alternatives: list[Alternative]
-    photos: list[dict[str, str]]
+    photos: list[dict[str, Any]]
 
 
 class Answers(BaseModel):
@@ -103,6 +104,7 @@ def make_app(
 def _model_routes(service: Service, has_review: bool) -> APIRouter:
     router = APIRouter()
     card = describe(service.predictor) | {"review": has_review}
+    card["limits"] = {"photos": guard.MAX_PHOTOS, "bytes": guard.MAX_REQUEST_BYTES}
     known = service.predictor.model.context
     names = [
         n
@@ -149,16 +151,23 @@ def _model_routes(service: Service, has_review: bool) -> APIRouter:
         return {"answers": service.identify(_uploads(photos, observation or [""]), parsed(context))}
 
     @router.post("/explain")
-    def explain(photo: Annotated[UploadFile, File()], context: Context = "") -> dict[str, Any]:
-        """Heat maps for one photo. They take as long as a few hundred answers."""
+    def explain(
+        photo: Annotated[list[UploadFile], File()], context: Context = ""
+    ) -> dict[str, Any]:
+        """Heat maps for a photo, or a specimen's. They take as long as a few hundred answers."""
         if not service.explaining.acquire(blocking=False):
             raise HTTPException(
                 429, "Other heat maps are being made. Try again.", {"Retry-After": "10"}
             )
         try:
-            return {"maps": service.explain(_uploads([photo], [""])[0], parsed(context))}
+            return {"maps": service.explain(_uploads(photo, ["1"]), parsed(context))}
         finally:
             service.explaining.release()
+
+    @router.post("/preview")
+    def small_copy(photo: Annotated[UploadFile, File()]) -> dict[str, str]:
+        """A small JPEG of any photo or video that Keyout can read, and else an empty text."""
+        return {"image": preview(_uploads([photo], [""])[0])}
 
     return router
 
@@ -180,10 +189,10 @@ def _uploads(photos: list[UploadFile], observations: list[str]) -> list[Upload]:
         raise HTTPException(
             413, f"A request may hold {guard.MAX_PHOTOS} photos. Send fewer at once."
         )
-    if any((photo.size or 0) > guard.MAX_PHOTO_BYTES for photo in photos):
-        raise HTTPException(
-            413, f"A photo may have {guard.MAX_PHOTO_BYTES // 10**6} MB. Shrink it."
-        )
+    for photo in photos:
+        if (photo.size or 0) > guard.MAX_PHOTO_BYTES and not is_video(photo.filename or ""):
+            most = guard.MAX_PHOTO_BYTES // 10**6
+            raise HTTPException(413, f"{photo.filename} is over {most} MB. Make a smaller copy.")
     if len(observations) not in (1, len(photos)):
         raise KeyoutError("Give one observation for each photo, or one for all of them.")
     return [

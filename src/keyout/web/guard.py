@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_PHOTOS = 32
@@ -15,6 +15,14 @@ MAX_PHOTO_BYTES = 32_000_000
 MAX_REQUEST_BYTES = 128_000_000
 MAX_WAITING = 64
 _COOKIE = "keyout_token"
+_NO_TOKEN_PAGE = """<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Keyout</title>
+<h1>This address is not complete</h1>
+<p>Open the whole address that <code>keyout serve</code> printed, with the part from
+<code>?token=</code> on. That part may change when the server is started again.
+"""
 _HEADERS = {
     "content-security-policy": (
         "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'"
@@ -88,11 +96,7 @@ class Guard:
                 return page
             bearer = headers.get("authorization", "").removeprefix("Bearer ")
             if not (self._is_token(bearer) or self._is_token(request.cookies.get(_COOKIE))):
-                return _error(
-                    401,
-                    "Open the address that keyout serve printed, or send its token.",
-                    {"WWW-Authenticate": "Bearer"},
-                )
+                return _no_token(is_browser="text/html" in headers.get("accept", ""))
         length = headers.get("content-length", "")
         if length.isdecimal() and int(length) > MAX_REQUEST_BYTES:
             return _error(413, _too_large())
@@ -110,6 +114,13 @@ def _hostname(host: str) -> str | None:
     with suppress(ValueError):
         return urlsplit(f"//{host}").hostname
     return None
+
+
+def _no_token(is_browser: bool) -> Response:
+    challenge = {"WWW-Authenticate": "Bearer"}
+    if is_browser:
+        return HTMLResponse(_NO_TOKEN_PAGE, 401, challenge)
+    return _error(401, "Open the address that keyout serve printed, or send its token.", challenge)
 
 
 def _too_large() -> str:

@@ -13,22 +13,27 @@ import numpy as np
 import polars as pl
 
 from keyout.arrays import Floats
+from keyout.calibration.reasons import Reason
 from keyout.encoders.embed import PhotoEmbedding, embed_one
 from keyout.encoders.encoder import Encoder
 from keyout.explaining.photo import Explainer
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.frames import frames_of
+from keyout.inputs.presence import found_box
 from keyout.inputs.sample import Sample
 from keyout.media.sources import Deferred, Source
 from keyout.media.videos import forget
 from keyout.options import ExplainOptions
-from keyout.pipeline.answers import answer_rows
-from keyout.pipeline.predictor import Predictor
+from keyout.pipeline.answers import NO_ANIMAL, answer_rows
+from keyout.pipeline.predictor import Predictor, ScoredBatch
 from keyout.regions.contract import RegionTools
-from keyout.report.pictures import inline, overlay
+from keyout.report.pictures import inline, overlay, thumbnail
 from keyout.runtime import cores
 from keyout.tasks.contract import Arrays
 from keyout.threads import Batcher
+
+_PREVIEW = 640
+_UNEXPLAINED = (NO_ANIMAL, Reason.UNRELATED.value, "by the detector")
 
 
 @dataclass(frozen=True)
@@ -90,24 +95,54 @@ class Service:
         """A row of `identify`'s for each observation, with its `alternatives` and `photos`."""
         predictor = self.predictor
         with _dataset(uploads, context) as dataset:
-            answers: list[dict[str, Any]] = [
-                row | {"photos": []}
-                for batch in predictor.score(dataset)
-                for row in answer_rows(predictor, dataset, predictor.predict(batch))
-            ]
-        for upload, observation in zip(uploads, dataset.observations, strict=True):
-            digest = hashlib.sha256(upload.read()).hexdigest()
-            answers[observation]["photos"].append({"name": upload.name, "sha256": digest})
+            answers, photos = [], [_identity(upload) for upload in uploads]
+            for batch in predictor.score(dataset):
+                rows = answer_rows(predictor, dataset, predictor.predict(batch))
+                answers += [row | {"photos": []} for row in rows]
+                _add_findings(photos, batch)
+        for photo, observation in zip(photos, dataset.observations, strict=True):
+            answers[observation]["photos"].append(photo)
         return answers
 
-    def explain(self, upload: Upload, context: Mapping[str, str]) -> list[dict[str, str]]:
-        """The heat maps of one photo, as images."""
-        with _dataset([upload], context) as one:
+    def explain(
+        self, uploads: Sequence[Upload], context: Mapping[str, str]
+    ) -> list[dict[str, Any]]:
+        """Heat maps for one observation's answer, with the number of the `photo` that they show.
+
+        What is unlike any training photo, or empty, has no answer to explain.
+        """
+        numbered = [replace(own, name=f"photo {n}") for n, own in enumerate(uploads, start=1)]
+        with _dataset(numbered, context) as one:
             found = self._explainer(one, words=False)
+        if found.answer.get("note") in _UNEXPLAINED:
+            return []
+        photo = one.images.index(found.image)
         return [
-            {"caption": text, "image": inline(overlay(found.photo, heat))}
+            {"caption": text, "image": inline(overlay(found.photo, heat)), "photo": photo}
             for text, heat in found.maps.items()
         ]
+
+
+def preview(upload: Upload) -> str:
+    """A small copy at a `data:` address, for a browser that can't show the file itself."""
+    with _dataset([upload], {}) as one:
+        return thumbnail(one.samples[0].file, _PREVIEW)
+
+
+def _identity(upload: Upload) -> dict[str, Any]:
+    return {"name": upload.name, "sha256": hashlib.sha256(upload.read()).hexdigest()}
+
+
+def _add_findings(photos: list[dict[str, Any]], batch: ScoredBatch) -> None:
+    """The boxes that the finder drew, and such EXIF as the model has read."""
+    for row, sample, capture in zip(batch.rows, batch.samples, batch.photos.captures, strict=True):
+        if capture.day:
+            photos[row]["date"] = capture.day.isoformat()
+        if capture.latitude is not None:
+            photos[row] |= {"latitude": capture.latitude, "longitude": capture.longitude}
+        # A video's preview is its liveliest frame.
+        if (box := found_box(sample)) and (sample.second is None or sample.is_liveliest):
+            photos[row].setdefault("boxes", []).append(box)
 
 
 @contextmanager

@@ -1,116 +1,110 @@
 // Answers from the model's own graphs, run in the page. Nothing leaves the device.
 import * as ort from "./ort.wasm.min.js";
-import { pixelsOf } from "./pixels.js";
+import { captureOf } from "./exif.js";
+import { open, pixelsOf } from "./pixels.js";
+import { keepForOffline } from "./updates.js";
 
 const here = (name) => new URL(name, import.meta.url).href;
 ort.env.wasm.wasmPaths = { mjs: here("ort-wasm-simd-threaded.js"), wasm: here("ort-wasm-simd-threaded.wasm") };
 ort.env.wasm.numThreads = 1;
 
 export const explain = null; // a heat map is a few hundred passes, too many for a phone
+export const preview = async () => ""; // what the browser can't show, it can't identify either
+export const accepted = "image/*,.heic,.heif";
 
 let model;
 const graphs = {};
 const floats = (values, shape) => new ort.Tensor("float32", Float32Array.from(values), shape);
-const bools = (values, shape) => new ort.Tensor("bool", Uint8Array.from(values), shape);
 const run = (name, arrays) => graphs[name].run(Object.fromEntries(graphs[name].inputNames.map((own) => [own, arrays[own]])));
-
-async function keepForOffline() {
-  if (!navigator.serviceWorker) return "This page works offline only if it is opened over HTTPS.";
-  // A new export takes over at once, and its graphs must never meet the old one's names.
-  if (navigator.serviceWorker.controller) navigator.serviceWorker.oncontrollerchange = () => location.reload();
-  const registration = await navigator.serviceWorker.register("worker.js").catch(() => null);
-  const worker = !navigator.serviceWorker.controller && (registration?.installing ?? registration?.waiting);
-  while (worker && !["activated", "redundant"].includes(worker.state)) {
-    await new Promise((resolve) => worker.addEventListener("statechange", resolve, { once: true }));
-  }
-  navigator.storage?.persist?.();
-  const kept = navigator.serviceWorker.controller || registration?.active;
-  return kept ? "Ready, with or without a signal." : "The page could not be stored, so it needs a signal to open.";
-}
 
 export async function load() {
   const notice = await keepForOffline();
-  model = await (await fetch("model.json")).json();
-  for (const name of ["head", "decision", ...model.encoders.map((_, number) => `encoder-${number}`)]) {
-    graphs[name] = await ort.InferenceSession.create(here(`${name}.onnx`));
+  try {
+    model = await (await fetch("model.json")).json();
+    const encoders = model.encoders.map((_, number) => `encoder-${number}`);
+    for (const name of ["head", "answer", ...encoders, ...(model.finder ? ["finder", "regions"] : [])]) {
+      graphs[name] = await ort.InferenceSession.create(here(`${name}.onnx`));
+    }
+  } catch (error) {
+    throw new Error(`The model did not load completely. Find a good signal, and reload the page. (${error.message ?? error})`);
   }
   return { ...model, notice };
 }
 
-// A column of context as the two numbers that the graphs take.
-function code({ name, kind, levels }, context) {
-  if (kind === "place") {
-    const degrees = [context.latitude, context.longitude].map((own) => Math.round(10 * parseFloat(own)) / 10);
-    return degrees.some(isNaN) ? [NaN, NaN] : degrees;
-  }
-  const text = context[name];
-  if (kind === "season") return [(Date.parse(text) - Date.parse(`${text?.slice(0, 4)}-01-01`)) / 864e5 / 366, NaN];
-  return [kind === "number" ? parseFloat(text) : levels.includes(text) ? levels.indexOf(text) : NaN, NaN];
+// Keyout keeps embeddings and maps in half precision, so the model learnt from such.
+function asTrained(value) {
+  const step = 2 ** (Math.max(Math.floor(Math.log2(Math.abs(value))), -14) - 10);
+  return Math.round(value / step) * step;
 }
 
-async function embed(file) {
+async function see(graph, photo, size, box) {
+  const pixels = new ort.Tensor("uint8", pixelsOf(photo, size, box, model.finder?.side), [1, size[1], size[0], 3]);
+  const outputs = await run(graph, { pixels });
+  return Array.from((outputs.map ?? outputs.embedding).data, asTrained);
+}
+
+// One photo is open at a time, as a phone has no room for many.
+async function withPhoto(file, work) {
+  await new Promise((resolve) => setTimeout(resolve)); // lets the page be drawn, and a click be seen
+  const photo = await open(file);
+  return work(photo).finally(() => photo.bitmap.close());
+}
+
+async function embed(photo, box) {
   const embedding = [];
   for (const [number, { size }] of model.encoders.entries()) {
-    const pixels = new ort.Tensor("uint8", await pixelsOf(file, size), [1, size, size, 3]);
-    embedding.push(...(await run(`encoder-${number}`, { pixels })).embedding.data);
+    embedding.push(...(await see(`encoder-${number}`, photo, [size, size], box)));
   }
   return embedding;
 }
 
-async function decide(embeddings, context) {
-  const [count, coded] = [embeddings.length, model.context.flatMap((column) => code(column, context))];
-  const columns = model.context.length;
-  const arrays = await run("head", {
-    embedding: floats(embeddings.flat(), [count, embeddings[0].length]),
-    context: floats(embeddings.flatMap(() => coded), [count, columns, 2]),
-  });
-  arrays.members = floats(Array(count).fill(1), [1, count]);
-  arrays.context = floats(coded, [1, columns, 2]);
-  arrays.allowed = bools(model.allowed, [1, model.allowed.length]);
-  model.questions.forEach(({ dials }, index) => {
-    for (const [name, values] of Object.entries(dials)) {
-      const shape = Array.isArray(values[0]) ? [values.length, values[0].length] : [values.length];
-      arrays[`${name}_${index}`] = (name === "fixed" ? bools : floats)(values.flat(), shape);
-    }
-  });
-  const found = await run("decision", arrays);
-  return (name) => Array.from(found[name].data, Number);
+// From the maps of the `readable` photos to regions and their embeddings. Each gets its `boxes`.
+async function find(readable, signal) {
+  const maps = readable.flatMap(({ seen }) => seen);
+  const regions = await run("regions", { maps: floats(maps, [readable.length, ...model.finder.shape]) });
+  const embeddings = [];
+  for (const [place, frame] of regions.frame.data.entries()) {
+    signal.throwIfAborted();
+    const { file, facts } = readable[frame];
+    const box = Array.from(regions.box.data.subarray(4 * place, 4 * place + 4), (share) => +share.toFixed(4));
+    embeddings.push(await withPhoto(file, (photo) => embed(photo, box)));
+    if (regions.is_drawn.data[place]) (facts.boxes ??= []).push(box);
+  }
+  return { embeddings, regions };
+}
+
+// A column of context as the two numbers that the graphs take. EXIF fills the gaps.
+function code({ name, kind, levels }, context, photos) {
+  if (kind === "place") {
+    const place = [context, ...photos].find(({ latitude, longitude }) => latitude != null && longitude != null);
+    return [place?.latitude, place?.longitude].map((own) => Math.round(10 * parseFloat(own)) / 10);
+  }
+  const text = context[name];
+  if (kind === "season") {
+    const day = text ?? photos.find(({ date }) => date)?.date;
+    return [(Date.parse(day) - Date.parse(`${day?.slice(0, 4)}-01-01`)) / 864e5 / 366, NaN];
+  }
+  return [kind === "number" ? parseFloat(text) : levels.includes(text) ? levels.indexOf(text) : NaN, NaN];
 }
 
 // The columns of keyout identify.
-function columns(get) {
-  const answer = {};
-  const tidy = (p) => +p.toFixed(4);
-  model.questions.forEach(({ ranks, names, is_trait, outside }, index) => {
-    const [[depth], sure] = [get(`depth_${index}`), get(`confidence_${index}`).map(tidy)];
-    const best = get(`best_${index}`).map((taxon, rank) => names[rank][taxon] || null);
-    const name = best[depth] ?? "unknown";
-    ranks.forEach((rank, place) => Object.assign(answer, { [`best_${rank}`]: best[place], [`best_${rank}_p`]: sure[place] }));
-    if (is_trait) return Object.assign(answer, { [ranks[0]]: name, [`${ranks[0]}_p`]: sure[0] });
-    const likeliest = get(`probabilities_${index}`).map((p, tip) => ({ name: names.at(-1)[tip], p: tidy(p), tip }));
-    const others = likeliest.filter((own) => own.name && model.allowed[own.tip]);
-    others.sort((a, b) => (b.name === best.at(-1)) - (a.name === best.at(-1)) || b.p - a.p);
-    const [known] = get(`known_p_${index}`);
-    Object.assign(answer, {
-      answer: name,
-      rank: outside.includes(name) ? null : (ranks[depth] ?? null),
-      confidence: sure[depth] ?? null,
-      common_name: Object.hasOwn(model.details.common_name ?? {}, name) ? model.details.common_name[name] : null,
-      known_p: tidy(known),
-      note: known === 0 && sure[0] === 0 ? "unlike any training photo" : null,
-      alternatives: others.slice(0, 5),
-    });
+async function decide({ embeddings, regions }, coded) {
+  const [count, width] = [embeddings.length, model.context.length];
+  const scores = await run("head", {
+    embedding: floats(embeddings.flat(), [count, embeddings[0].length]),
+    context: floats(embeddings.flatMap(() => coded), [count, width, 2]),
   });
-  model.flags.forEach(({ name, threshold }, index) => {
-    const p = get("flags")[index];
-    Object.assign(answer, { [name]: +(p >= threshold), [`${name}_p`]: tidy(p) });
-  });
-  model.numbers.forEach(({ name, reach }, index) => {
-    const value = get("numbers")[index];
-    Object.assign(answer, { [name]: value, [`${name}_low`]: value - reach, [`${name}_high`]: value + reach });
-  });
-  return answer;
+  const found = await run("answer", { ...scores, ...regions, context: floats(coded, [1, width, 2]) });
+  const columns = model.columns.map((name, number) => [name, Array.from(found[`column_${number}`].data, tidy)]);
+  const { "alternatives.name": names = [], "alternatives.p": chances, ...rest } = Object.fromEntries(columns);
+  const cell = (values) => (typeof values[0] === "number" ? values[0] : values.filter(Boolean).join("; ") || null);
+  return {
+    ...Object.fromEntries(Object.entries(rest).map(([name, values]) => [name, cell(values)])),
+    alternatives: names.filter(Boolean).map((name, place) => ({ name, p: chances[place] })),
+  };
 }
+
+const tidy = (value) => (typeof value === "string" ? value : isNaN(value) ? null : +value.toPrecision(6));
 
 async function sha256(file) {
   const digest = await crypto.subtle?.digest("SHA-256", await file.arrayBuffer());
@@ -118,16 +112,24 @@ async function sha256(file) {
 }
 
 // One answer for the photos of one observation.
-export async function identify(files, context) {
-  const [embeddings, problems, photos] = [[], [], []];
+export async function identify(files, context, signal) {
+  const [photos, readable, problems] = [[], [], []];
+  const needsExif = model.context.some(({ kind }) => kind === "season" || kind === "place");
+  const look = (photo) => (model.finder ? see("finder", photo, model.finder.size) : embed(photo));
   for (const file of files) {
-    photos.push({ name: file.name, sha256: await sha256(file) });
+    signal.throwIfAborted();
+    const facts = { name: file.name, sha256: await sha256(file) };
+    photos.push(facts);
     try {
-      embeddings.push(await embed(file));
-    } catch {
-      problems.push(`${file.name} is not a photo that this browser can open`);
+      readable.push({ file, facts, seen: await withPhoto(file, look) });
+      if (needsExif) Object.assign(facts, await captureOf(file));
+    } catch (error) {
+      if (error.name !== "InvalidStateError") throw error;
+      problems.push(`${file.name} is not a photo that this browser can open. Save it as a JPEG`);
     }
   }
-  const answer = embeddings.length ? columns(await decide(embeddings, context)) : {};
-  return { alternatives: [], ...answer, photos, problem: problems.join("; ") || null };
+  const problem = problems.join("; ") || null;
+  if (!readable.length) return { alternatives: [], photos, problem };
+  const found = model.finder ? await find(readable, signal) : { embeddings: readable.map(({ seen }) => seen) };
+  return { ...(await decide(found, model.context.flatMap((column) => code(column, context, photos)))), photos, problem };
 }

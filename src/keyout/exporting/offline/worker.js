@@ -3,8 +3,10 @@ const NAME = `keyout ${registration.scope} `;
 
 addEventListener("install", (event) => {
   const fresh = FILES.map((file) => new Request(file, { cache: "reload" }));
-  event.waitUntil(caches.open(NAME + VERSION).then((cache) => cache.addAll(fresh)).then(() => skipWaiting()));
+  event.waitUntil(caches.open(NAME + VERSION).then((cache) => cache.addAll(fresh)));
 });
+
+addEventListener("message", () => skipWaiting());
 
 addEventListener("activate", (event) => {
   const stale = (name) => name.startsWith(NAME) && name !== NAME + VERSION;

@@ -20,7 +20,7 @@ export async function ask(path, options) {
   try {
     response = await fetch(path, options);
   } catch {
-    throw new Error("The server can't be reached. Check that keyout serve is still running.");
+    throw new Error("The server can't be reached. Check the network, and that keyout serve is still running.");
   }
   const body = await response.json().catch(() => ({}));
   if (!response.ok) throw new Error(body.detail ?? `The server answered ${response.status}.`);
