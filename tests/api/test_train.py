@@ -81,7 +81,7 @@ def test_folds_keep_occasions_whole_so_a_label_of_the_occasion_is_seen_to_be_gue
     frame = labelled.select("image", label="kind " + odd, tank="species")
     assert keyout.train(frame).estimate["accuracy"]["label"] > 0.9
     honest = keyout.train(frame, group="tank").estimate
-    assert honest["grouping"] == "Folds keep together each tank."
+    assert honest["grouping"] == "For a fair test, Keyout keeps together each tank."
     assert honest["warnings"][0] == "label is no better than guessing on a new tank."
 
 

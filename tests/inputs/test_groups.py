@@ -119,7 +119,7 @@ def test_the_camera_and_day_group_photos_when_no_column_does():
     exif = [Capture(camera, datetime(2024, 5, day, hour)) for camera, day, hour in shots]
     grouping = group([0] * 6, exif=[*exif, Capture(), Capture()])
     assert same(grouping.groups, np.array([0, 0, 1, 2, 3, 4]))
-    assert grouping.description == "Folds keep together each camera and day."
+    assert grouping.description == "For a fair test, Keyout keeps together each camera and day."
 
 
 def test_a_photo_with_no_occasion_falls_back_on_its_own_exif():
@@ -132,7 +132,7 @@ def test_a_photo_with_no_occasion_falls_back_on_its_own_exif():
 def test_a_usual_name_for_a_specimen_groups_though_each_class_counts_from_one(column):
     grouping = group(CLASSES, **{column: BURSTS % 5})
     assert same(grouping.specimens, BURSTS)
-    assert grouping.description == f"Folds keep together each {column}."
+    assert grouping.description == f"For a fair test, Keyout keeps together each {column}."
 
 
 @pytest.mark.parametrize("column", ["site", "Camera", "station_id", "locationName"])

@@ -65,5 +65,5 @@ def _fair_sample(dataset: Dataset) -> Dataset:
             "error. Do a spot check in the review, and give its table."
         )
     if len(fair) < len(dataset):
-        say(f"Left out {len(dataset) - len(fair):,} labels that were picked by doubt or in bulk.")
+        say(f"Left out {len(dataset) - len(fair):,} labels that are no part of a random sample.")
     return dataset.select(fair)

@@ -144,12 +144,13 @@ def show_identified(identified: Identifications, output: Path | None, as_json: b
         show_answers(identified.answers, as_json)
 
 
-def show_survey(counted: "CountedSurvey", output: Path | None, as_json: bool) -> None:
+def show_survey(survey: "CountedSurvey", output: Path | None, as_json: bool) -> None:
     """Print the counts or, if they went to a file, where; and how many more to check."""
-    summary, table = counted.summary, counted.table
-    files = {"output": str(output), "page": str(counted.page)} if output else {}
+    summary, table = survey.summary, survey.table
+    files = {"output": str(output), "page": str(survey.page)} if output else {}
     if as_json:
-        return print(json.dumps(asdict(summary) | (files or {"counts": table.to_dicts()})))
+        counts = {} if output else {"counts": table.to_dicts()}
+        return print(json.dumps(asdict(summary) | files | counts))
     if not output:
         rows = table.filter(pl.col("high") > 0).iter_rows()
         _table(table.columns, (["" if own is None else str(own) for own in row] for row in rows))

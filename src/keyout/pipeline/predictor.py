@@ -106,7 +106,7 @@ class Predictor:
         caveats = list(dict.fromkeys(line for task in self.tasks for line in task.caveats()))
         if self.options.unseen and self.taxon and not self.taxon.novelty:
             caveats.append(
-                "--unseen has no effect: this model has too few classes to withhold any."
+                "--unseen has no effect: this model has too few species to be tested on a new one."
             )
         return caveats + list(self.checklist(dataset).notes if dataset else ())
 

@@ -300,7 +300,7 @@ def _honour(dataset: Dataset, grouping: Grouping) -> tuple[Ints, Ints, list[str]
     if shared := np.sum((earlier(grouping.groups) < stage) & ~leaks):
         warnings.append(
             f"{shared:,} validation or test photos share their {grouping.occasion or 'burst'} with "
-            "an earlier split, so the figures flatter the model. keyout split keeps them apart."
+            "an earlier split, so the figures may be too good. keyout split keeps them apart."
         )
     return np.flatnonzero(~leaks & (stage < 2)), np.flatnonzero(~leaks & (stage == 2)), warnings
 

@@ -89,7 +89,7 @@ def with_unlabelled(
         if (occasion := training_input.training_set.grouping.occasion) and unlabelled.is_unplaced:
             warnings.append(
                 f"The unlabelled photos don't say which {occasion} each is from. If they share "
-                "those with the labelled photos, the figures may flatter the model: add the column."
+                "those with the labelled photos, the figures may be too good: add the column."
             )
     if repeats:
         notes.append(f"Left out {repeats:,} unlabelled photos that repeat a labelled specimen.")

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -210,8 +209,10 @@ def confusion_matrix(assessment: Assessment, shown: Sequence[str]) -> Figure:
             axes.text(column, row, str(count), ha="center", va="center", fontsize=8)
     labels = [f"{_short(name)} ({total:,})" for name, total in zip(shown, totals, strict=True)]
     axes.set_yticks(range(side), labels, fontsize=9)
-    axes.set_xticks(range(len(columns)), list(map(_short, columns)), fontsize=9)
-    setp(axes.get_xticklabels(), rotation=50, ha="right", rotation_mode="anchor")
+    guesses = list(map(_short, columns))
+    axes.set_xticks(
+        range(len(columns)), guesses, fontsize=9, rotation=50, ha="right", rotation_mode="anchor"
+    )
     axes.grid(color="#eeeeee")
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(side - 0.5, -0.5), axisbelow=True)
     axes.set(xlabel="best guess", ylabel="your label (number tested)")

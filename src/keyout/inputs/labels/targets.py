@@ -148,12 +148,12 @@ def read_labels(dataset: Dataset, input_options: InputOptions, training: TrainOp
             only = deepest(taxon.taxonomy.tips[-1])
         if only and not traits.names:
             raise KeyoutError(
-                f"Every photo is labelled {only}. Add photos of a second class, or name a "
+                f"Every photo is labelled {only}. Add photos of a second species, or name a "
                 "column to learn with --traits."
             )
     elif not traits.names:
         raise KeyoutError(
-            "The photos have no labels. Put them in a folder for each class, or name the label "
+            "The photos have no labels. Put them in a folder for each species, or name the label "
             f"columns or folder levels with --ranks. {_columns_hint(dataset)}".strip()
         )
     for name, values in traits.categories.items():

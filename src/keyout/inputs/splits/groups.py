@@ -225,7 +225,7 @@ def group_photos(
         kept.append("photos of one scene")
     if repeats := len(copies) - count(copies):
         kept.append(f"{repeats:,} near-duplicate photos with their originals")
-    description = f"Folds keep together {listing(kept)}." if kept else _UNGROUPED
+    description = f"For a fair test, Keyout keeps together {listing(kept)}." if kept else _UNGROUPED
     guessed = found.in_bursts & unplaced & ~stated.named & ~stated.days.given
     warnings = *_local_warning(stated, local), *_burst_warning(specimens, guessed)
     return Grouping(copies, specimens, groups, description + remark, occasion, warnings)

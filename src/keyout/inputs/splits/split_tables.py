@@ -30,7 +30,7 @@ def divide(
 ) -> tuple[dict[str, pl.DataFrame], dict[str, dict[str, int]]]:
     """The three splits and the dropped rows, with paths from `folder`; and each rank's codes."""
     grouping = group_photos(dataset, captures, looks, split_options.traits)
-    say(grouping.description.replace("Folds", "Splits"))
+    say(grouping.description)
     ranks, reasons = labels.by_rank(), np.full(len(dataset), "", object)
     if rank := _stratifying_rank(list(ranks), split_options.stratify):
         names, classes = ranks[rank]

@@ -35,7 +35,7 @@ def fit_priors(training_set: TrainingSet, target: Target) -> tuple[ColumnPrior, 
         if (share := _share_given_away(priors[-1], values, tips, folds)) >= _GIVES_AWAY:
             raise KeyoutError(
                 f"The context {column.name!r} alone predicts the {target.taxonomy.ranks[-1]} of "
-                f"{share:.0%} of held-out specimens, so it is most likely the label in disguise. "
+                f"{share:.0%} of the specimens, so it is most likely the label in disguise. "
                 "Leave it out of --context."
             )
     return tuple(priors)
