@@ -6,6 +6,7 @@ The comparison needs `pip install ppi-python`, best in an environment of its own
 package called `tests`, which hides this project's.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -155,5 +156,15 @@ def reef_fish(data: Path) -> None:
     report([reef_pool(data, 0)], 2000)
 
 
+def million(data: Path) -> None:
+    """Processor time for a million observations of birds, once they are identified"""
+    survey = draw(bird_pool(data, 0), 1_000_000, np.random.default_rng(0))
+    sampled = np.arange(len(survey)) < 2000
+    survey = replace(survey, truth=np.where(sampled[:, None], survey.truth, BLANK), sampled=sampled)
+    start = time.process_time()
+    Estimator(survey).counts(np.arange(len(survey)) % 500)
+    print(f"{time.process_time() - start:.1f} s, in all and for 500 groups")
+
+
 if __name__ == "__main__":
-    run(fish_ladder, birds, reef_fish)
+    run(fish_ladder, birds, reef_fish, million)

@@ -271,3 +271,10 @@ def test_the_finder_keeps_people_out_with_any_model(squares_model, real_data, tm
     photos += [real_data / "camera-traps" / own for own in frames]
     keyout.identify(squares_model, photos, sort_into=tmp_path, without_people=True)
     assert {path.name for path in tmp_path.glob("*/*")} == {path.name for path in photos[3:]}
+
+
+def test_labels_that_the_model_learnt_from_are_no_sample(small_model, squares, tmp_path):
+    squares[:6].write_csv(labels := tmp_path / "labels.csv")
+    options = {"labels": labels, "random_sample": True}
+    summary = count_survey(small_model, squares[:12], None, False, options).summary
+    assert (summary.sampled, summary.picked) == (0, 6)

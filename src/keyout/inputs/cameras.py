@@ -81,9 +81,11 @@ class Cameras:
         if capture.time and capture.time.date() == capture.day:
             capture = replace(capture, stated_day=None)  # or it would outrank the true time
         if offset := self.offsets.get(deployment, self.offset):
-            day = capture.stated_day and datetime.combine(capture.stated_day, time(12)) + offset
+            day = capture.stated_day
+            if day:
+                day = (datetime.combine(day, time(12)) + offset).date()
             later = capture.time and capture.time + offset
-            capture = replace(capture, time=later, stated_day=day and day.date())
+            capture = replace(capture, time=later, stated_day=day)
         if self.zone is None or capture.time is None:
             return capture
         return capture.at(self.in_zone(capture.time.replace(tzinfo=parse_zone(capture.zone))))

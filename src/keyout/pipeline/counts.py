@@ -210,9 +210,10 @@ def _survey(
         known=np.where(by_detector, CERTAIN, guesses.known),
     )
     truth = np.where(by_person[:, None], _truth(answers, taxonomy), BLANK)
-    sampled = by_person
+    # The model has seen the label of what it was trained on, so that shows none of its errors.
+    sampled = by_person & (np.bincount(identified.record_of, identified.trained_on) == 0)
     if identified.sampled is not None and not all_sampled:
-        sampled = by_person & identified.sampled
+        sampled &= identified.sampled
     return Survey(taxonomy, held_out.among(moved, len(taxonomy.tips)), guesses, truth, sampled)
 
 

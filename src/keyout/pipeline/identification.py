@@ -42,6 +42,7 @@ class Identifications:
         main: For each piece, which of its records answer for their observation as a whole.
         log: Where the pieces lie, if not in memory.
         guesses: The model's for each record, which a person's label does not change.
+        trained_on: [photos], which rows of the `dataset` the model has learnt from.
         sampled: [records], which were labelled in a spot check; None if no labels were given.
         overruled: The model's own `answer` and `note` for each record, if labels were given.
         sightings: For each row of the `dataset`, if they were looked up: its `row`, `deployment`,
@@ -58,6 +59,7 @@ class Identifications:
     warnings: list[str]
     log: ResumeLog | None
     guesses: Guesses
+    trained_on: Bools
     sampled: Bools | None = None
     overruled: pl.DataFrame | None = None
     sightings: pl.DataFrame | None = None
@@ -92,6 +94,7 @@ class Identifications:
             self,
             dataset=dataset,
             record_of=record_of,
+            trained_on=self.trained_on if rows is None else self.trained_on[rows],
             guesses=rows_of(self.guesses, records),
             overruled=None if self.overruled is None else self.overruled[records],
         )
@@ -170,6 +173,7 @@ def identify_dataset(
         warnings,
         log,
         concatenate([page.guesses for page in pages]),
+        photos.trained_on,
     )
 
 

@@ -13,7 +13,10 @@ from keyout.regions.maps import KIND, SUBJECT
 LEAST = 0.25
 """A photo with this score is kept out. Of 600 of VOC's training photos with a person, the lowest
 scored 0.57; the finder was fitted on those, so the limit is set at under half of that."""
-MEASURED = "None of 600 photos with a person was missed in setting this up."
+MEASURED = (
+    "In tests it missed none of 600 everyday photos with a person, but 4 in 100 people pasted "
+    "large on a camera trap's frame, and 13 in 100 pasted small."
+)
 """From `benchmarks.people`."""
 
 

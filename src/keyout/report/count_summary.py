@@ -45,6 +45,8 @@ class CountSummary:
         sampled, labelled = int(checked.sum()), int((survey.truth != BLANK).any(axis=1).sum())
         wrong = int((survey.truth[:, -1] != survey.guesses.tips[:, 0])[checked].sum())
         warnings = list(identified.warnings)
+        if identified.unreadable:
+            warnings.append("What no one could look at is not counted. keyout identify lists it.")
         if not sampled and labelled < len(survey):
             warnings.append(
                 "No random sample was checked, so the intervals hold only for photos like the "
@@ -53,7 +55,7 @@ class CountSummary:
         if not survey.sampled.any() and 0 < labelled < len(survey):
             warnings.append(
                 f"The {labelled:,} labels count for themselves only. If you drew their photos at "
-                "random, add --random-sample."
+                "random and did not train on them, add --random-sample."
             )
         if vague := int(survey.sampled.sum()) - sampled:
             warnings.append(
