@@ -111,16 +111,19 @@ def one_by_one(data: Path) -> None:
 
 
 def groups(data: Path) -> None:
-    """How often the first 30 groups of look-alikes mix species"""
+    """How often the groups of look-alikes among the first 30 screens mix species"""
 
     def row(name: str) -> list[object]:
         start, truth = embedded(data, name)
-        labels, strays, sizes = start.labels.copy(), [], []
+        labels, refused, strays, sizes = start.labels.copy(), {}, [], []
         for turn in range(30):
-            question = plan(guess(Evidence(start.points, labels, start.hints), turn), turn)[0]
+            question = plan(
+                guess(Evidence(start.points, labels, start.hints, refused), turn), turn
+            )[0]
             numbers = np.array(question.numbers)
             same = truth[numbers] == np.bincount(truth[numbers]).argmax()
             labels[numbers[same]] = truth[numbers[same]]
+            refused |= {own: {truth[numbers[same][0]]} for own in numbers[~same].tolist()}
             if question.kind == "alike":
                 strays.append(np.sum(~same))
                 sizes.append(len(same))

@@ -44,6 +44,16 @@ def test_a_photo_is_not_offered_again_as_what_it_was_taken_out_of():
     assert np.sum(guesses.classes[:, 0] == truth[guesses.numbers]) == 50
 
 
+def test_groups_get_tighter_as_photos_are_taken_out_of_them():
+    truth = np.arange(200) % 10
+    evidence = unlabelled(truth)
+    evidence.labels[:5] = truth[:5]
+    refused = {number: {(number + 1) % 5} for number in range(100, 110)}
+    wary = Evidence(evidence.points, evidence.labels, evidence.hints, refused)
+    assert plan(guess(evidence), 0)[0].kind == "alike"
+    assert {question.kind for question in plan(guess(wary), 0)} == {"doubtful"}
+
+
 def test_suggest_passes_over_the_labelled_and_finds_the_other_species(
     squares, quick, run, tmp_path, monkeypatch
 ):

@@ -78,7 +78,8 @@ def _new_species(guesses: Guesses) -> list[Question]:
     """Typical observations, each with those that are far more like it than like any labelled."""
     cosines, free = guesses.points @ guesses.points.T, np.ones(len(guesses.numbers), bool)
     confusable = np.quantile(guesses.confusable, _CONFUSABLE) if len(guesses.confusable) else 0
-    least = np.maximum(max(_ALIKE, confusable), guesses.familiarity + _NEARER)
+    alike = max(_ALIKE + guesses.caution, confusable)
+    least = np.maximum(alike, guesses.familiarity + _NEARER)
     typical = islice(_by_gain(guesses, np.ones(len(free))), _PLANNED)
     strangest = np.argsort(guesses.familiarity)[:_PLANNED]  # a rare species is typical of little
     groups: list[tuple[float, list[int]]] = []
@@ -86,7 +87,7 @@ def _new_species(guesses: Guesses) -> list[Question]:
         near = np.flatnonzero(free & (cosines[centre] >= least))
         members: list[int] = []
         for place in near[np.argsort(-cosines[centre, near])][:_LARGEST_GROUP]:
-            if np.all(cosines[place, members] >= max(_ALIKE, confusable)):
+            if np.all(cosines[place, members] >= alike):
                 members.append(place)
         if len(members) >= _SMALLEST_GROUP:
             free[members] = False

@@ -21,6 +21,7 @@ _SEARCHED, _STRANGEST = 10_000, 300
 _NARROWEST = 64
 _SELF_TAUGHT = 0.7
 _SURE_MARGIN, _FAMILIAR = 0.25, 0.3
+_TOLERATED, _CAUTION, _FEW = 0.05, 3.0, 20
 _HINT_WEIGHT = 0.7
 """A model's certainty counts for a little less than being the twin of a labelled photo."""
 
@@ -72,6 +73,8 @@ class Guesses:
         score, margin: [m], of the likeliest class, and its lead over the next.
         familiarity: [m], the cosine to the nearest observation that has been decided on.
         confusable: For each labelled photo, the cosine to the nearest of another class.
+        caution: Added to the cosines that groups need. It grows as people take photos out of them,
+            which they do where species look alike.
         labels_a_class: How many labels the average class has.
     """
 
@@ -83,12 +86,13 @@ class Guesses:
     margin: Floats
     familiarity: Floats
     confusable: Floats
+    caution: float
     labels_a_class: float
 
     @property
     def sure(self) -> Bools:
         """[m]: those that are seldom wrong. A new species may lead clearly, but is unfamiliar."""
-        return (self.margin >= _SURE_MARGIN) & (self.familiarity >= _FAMILIAR)
+        return (self.margin >= _SURE_MARGIN) & (self.familiarity >= _FAMILIAR + self.caution)
 
     def likeliest(self, places: Sequence[int] | Ints) -> list[int]:
         """The classes of these: every first guess, then every second, and so on."""
@@ -123,6 +127,7 @@ def guess(evidence: Evidence, seed: int = 0, wanted: Ints | None = None) -> Gues
     scores = _scores(evidence, numbers, sample, examples, assumed[taught])
     ranked = np.argsort(-scores, axis=1)[:, :GUESSES]
     best = np.take_along_axis(scores, ranked, axis=1)
+    refused_share = len(evidence.refused) / (len(evidence.refused) + np.sum(labels >= 0) + _FEW)
     has_rival = best[:, 1] > NEVER
     return Guesses(
         numbers=numbers,
@@ -133,6 +138,7 @@ def guess(evidence: Evidence, seed: int = 0, wanted: Ints | None = None) -> Gues
         margin=np.where(has_rival, best[:, 0] - best[:, 1], 0),
         familiarity=_nearest(sample, known),
         confusable=_nearest_of_another_class(examples, assumed[taught]),
+        caution=_CAUTION * max(refused_share - _TOLERATED, 0),
         labels_a_class=len(taught) / max(count, 1),
     )
 

@@ -66,6 +66,8 @@ class FindingsReview:
                     return self._screen(tiles[:_MOST_SHOWN])
             if not all(map(self._verdict, self._skipped)):
                 return Screen("done", "Only what you skipped is left.")
+        if not self._findings:
+            return Screen("done", "The audit found nothing to decide.", "\n".join(self._notes))
         command = f"To apply them: keyout train YOUR-PHOTOS --corrections {self._decisions.path}"
         return Screen("done", "Every finding is decided.", "\n".join([command, *self._notes]))
 

@@ -105,7 +105,7 @@ function showProgress(latest) {
   progress = latest;
   const { total, decided, sure, classes, problem } = progress;
   byId("progress").textContent = words.howFar(progress);
-  byId("bar-decided").style.width = `${(100 * decided) / total}%`;
+  byId("bar-decided").style.width = `${(100 * decided) / (total || 1)}%`;
   byId("bar-sure").style.width = `${(100 * sure) / total}%`;
   byId("views").hidden = !progress.spot_check;
   byId("names-in-use").hidden = !classes.length;
