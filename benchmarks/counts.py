@@ -87,7 +87,7 @@ def estimates(survey: Survey) -> Iterator[Floats]:
     yield np.vstack([guessed.sum(axis=0)] * 3)
 
 
-def report(pools: list[Survey], size: int, seed: int = 0) -> None:
+def report(pools: list[Survey], size: int, seed: int = 2) -> None:
     """Errors and widths are means over the species that a survey holds and the unseen ones' row."""
     rng, results, truths, lacked = np.random.default_rng(seed), [], [], []
     for number in range(SURVEYS):

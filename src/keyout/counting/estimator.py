@@ -29,7 +29,7 @@ _WORTH_SPREAD, _STRATUM_SPREAD = 0.7, 1.5
 """The standard deviations of its logarithm, between surveys and between the strata of one."""
 _MODEL_DOUBT = {0: 1.0, 50: 0.5}
 """By the checks made: the relative standard error of a taxon's expected losses and gains."""
-_UNNOTICED = 0.1
+_UNNOTICED = 0.3
 """Errors among a stratum's checks that the limits allow for, beyond those found or expected."""
 _NOTABLE = 0.05
 """A taxon with this share of the observations is one that the precision is planned for."""
