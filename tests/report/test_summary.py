@@ -64,5 +64,14 @@ def test_remedies_that_training_measured_replace_the_general_advice():
     assert summarise(measured, Measured.IN_TRAINING).advice == "Add photos of perch."
 
 
+@pytest.mark.parametrize("measured", Measured)
+def test_a_model_that_never_answers_is_told_how_to_answer_more(measured):
+    silent = figures(answered=0.0, error=None, checked=0, unseen=1000)
+    silent["ranks"]["genus"]["answered"] = 0.0
+    summary = summarise(silent, measured)
+    assert summary.coverage == 'It says "unknown" for all photos.'
+    assert "To get more answers" in summary.advice
+
+
 def test_rounding_never_claims_none_or_all():
     assert list(map(rounded, (0, 0.004, 0.996, 1))) == ["0%", "under 1%", "over 99%", "100%"]

@@ -227,6 +227,6 @@ def shortfalls(
     names = listing((taxonomy.names[-1][tip] for tip in np.flatnonzero(silent)), 5)
     which = f"No {rank} is ever" if silent.sum() == taxonomy.named[-1].sum() else f"{names}: never"
     return [
-        f"{which} given as the answer, as testing could not show that its error is under "
+        f"{which} given as the answer, as testing could not show an error under "
         f"{error}. Add specimens, or allow a larger --max-error."
     ]

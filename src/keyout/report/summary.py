@@ -45,7 +45,7 @@ def summarise(figures: Figures, measured: Measured) -> Summary:
     ranks = {rank: figures["ranks"][rank] for rank in names[: names.index(deepest) + 1]}
     unit = unit_of(figures)
     coverage = _coverage(ranks, promise, unit, "outside" in figures)
-    if measured is Measured.IN_TRAINING and _stands_in_for_unseen(ranks[deepest], promise):
+    if measured is Measured.IN_TRAINING and _stands_in_for_unseen(ranks, promise):
         assumed = f"If {rounded(promise['unseen'])} of {unit}s show a species that it never saw"
         coverage = f"{assumed}, {coverage[0].lower()}{coverage[1:]}"
     advice = _advice(ranks, promise, measured, figures.get("remedies", []))
@@ -71,10 +71,15 @@ _NO_BETTER_THAN_GUESSING = (
 )
 
 
-def _stands_in_for_unseen(deepest: Figures, promise: Figures) -> bool:
+def _answers_any(ranks: dict[str, Figures]) -> bool:
+    return any(own["answered"] for own in ranks.values())
+
+
+def _stands_in_for_unseen(ranks: dict[str, Figures], promise: Figures) -> bool:
     """Whether training withheld species, and so counts them in the shares that are answered."""
+    deepest = list(ranks.values())[-1]
     withheld = deepest["unseen"] and deepest["taxa"] >= FEWEST_TO_WITHHOLD
-    return bool(withheld and promise["unseen"])
+    return bool(withheld and promise["unseen"] and _answers_any(ranks))
 
 
 def _quality(ranks: dict[str, Figures], unit: str) -> str:
@@ -98,7 +103,7 @@ def _coverage(ranks: dict[str, Figures], promise: Figures, unit: str, has_blanks
     )
     if promise["unknown"] is None:
         return f"How many {unit}s it will name could not be measured."
-    if promise["unknown"] == 1:
+    if not _answers_any(ranks):
         return f'It says "unknown" for all {whole}.'
     named = f"It gives the {singular(rank)} for {rounded(deepest['answered'])} of {whole}"
     if deepest["error"] is not None:
@@ -118,7 +123,7 @@ def _advice(
         )
     if deepest["taxa"] > 1 and deepest.get("beats_guessing") is False:
         return _NO_BETTER_THAN_GUESSING
-    if measured is Measured.IN_EVALUATION:
+    if measured is Measured.IN_EVALUATION and _answers_any(ranks):
         return _after_evaluation(ranks, allowed)
     if remedies and measured is Measured.IN_TRAINING:
         return " ".join(remedies)
