@@ -66,8 +66,11 @@ def test_memory_grows_in_proportion_to_the_frames_of_one_observation(small_model
     def peak(frames):
         rows = np.arange(frames) % len(photos)
         dataset = read(new_squares[rows].with_columns(observation=0), InputOptions())
+        predictor.embed = lambda _, sources, exif: (
+            photos[row] for row, _ in zip(rows, sources, strict=True)
+        )
         tracemalloc.start()
-        (batch,) = predictor.score(dataset, embedded=(photos[row] for row in rows))
+        (batch,) = predictor.score(dataset)
         assert len(predictor.predict(batch).records.members) == len(tiny.SPECIES)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

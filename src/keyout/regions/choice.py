@@ -12,7 +12,7 @@ from keyout.regions.detection import Detections
 
 ANSWERS = ("", HUMAN, VEHICLE)
 """For each of the finder's kinds."""
-_SURE_OF_KIND = 0.9
+_SURE_OF_KIND, _EVEN_ODDS = 0.9, 0.5
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,9 @@ def choose(found: Detections, classes: Collection[str]) -> Choice:
     """A person or a vehicle is answered for here, unless it is among the model's `classes`."""
     xp = namespace(found.presence)
     first = xp.asarray(np.arange(found.probabilities.shape[1]) == 0)
-    presence = xp.where(first, found.presence[:, None], found.probabilities)
+    # A frame is no emptier for a poor box, but of two that aren't empty the better box counts more.
+    own = xp.minimum(found.presence[:, None], xp.maximum(found.probabilities, _EVEN_ODDS))
+    presence = xp.where(first, own, found.probabilities)
     present = presence >= PRESENT
     ours = xp.asarray(np.array([name not in classes for name in ANSWERS]))
     sure = present[:, :, None] & (found.kinds >= _SURE_OF_KIND) & ours

@@ -6,19 +6,15 @@ from itertools import islice, tee
 
 import numpy as np
 
-from keyout.arrays import rows_of
+from keyout.arrays import Floats, rows_of
 from keyout.encoders.embed_photo import PhotoEmbedding
-from keyout.inputs.presence import PRESENT
-from keyout.inputs.sample import HUMAN, VEHICLE, WHOLE_FRAME, Region
+from keyout.inputs.sample import WHOLE_FRAME, Region
+from keyout.regions.choice import ANSWERS, Choice, choose
 from keyout.regions.contract import Frames, Regions, RegionTools
-from keyout.regions.detection import Detections
 from keyout.regions.finder import Finder
 
 _COMPARED = 32
 """The most frames that are compared with each other. Over longer runs the light moves."""
-_ANSWERS = ("", HUMAN, VEHICLE)
-"""For each of the finder's kinds."""
-_SURE_OF_KIND = 0.9
 _DECIMALS = 4
 
 
@@ -49,20 +45,14 @@ def _in_run(
     regions: list[Regions] = [()] * len(maps)
     if readable:
         detections = finder.detect(np.stack(list(readable.values())))
+        choice = choose(detections, classes)
         for place, frame in enumerate(readable):
-            regions[frame] = _regions(rows_of(detections, place), classes)
+            regions[frame] = tuple(_regions(detections.boxes[place], rows_of(choice, place)))
     return regions
 
 
-def _regions(frame: Detections, classes: Collection[str]) -> Regions:
-    """A person or a vehicle is answered for here, unless the model has learnt to name those."""
-    regions: list[Region] = []
-    presences = [frame.presence, *frame.probabilities[1:]]
-    for box, presence, kinds in zip(frame.boxes, presences, frame.kinds, strict=True):
-        if regions and presence < PRESENT:
-            continue
-        answer = _ANSWERS[kinds.argmax()]
-        sure = presence >= PRESENT and kinds.max() >= _SURE_OF_KIND and answer not in classes
-        left, top, width, height = box.astype(float).round(_DECIMALS).tolist()
-        regions.append(Region((left, top, width, height), answer if sure else "", float(presence)))
-    return tuple(regions)
+def _regions(boxes: Floats, choice: Choice) -> Iterator[Region]:
+    for n in np.flatnonzero(choice.kept):
+        left, top, width, height = boxes[n].astype(float).round(_DECIMALS).tolist()
+        box = left, top, width, height
+        yield Region(box, ANSWERS[choice.answer[n]], float(choice.presence[n]))
