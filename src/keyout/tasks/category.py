@@ -20,7 +20,7 @@ class Category(Classification):
 
     @classmethod
     def learnable(cls, labels: Labels) -> list[str]:
-        return list(labels.traits.categories)
+        return [own.taxonomy.ranks[-1] for own in labels.targets if own.taxonomy.is_trait]
 
     def columns(self, outputs: Arrays) -> dict[str, pl.Series]:
         (name,), columns = self.names, super().columns(outputs)
