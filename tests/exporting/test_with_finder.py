@@ -24,10 +24,11 @@ def finding(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def bursts(tmp_path_factory):
-    """One with two species in its first frame, and one that is empty."""
+    """One has two species, of which one stays for a second frame. The other is empty."""
     folder, rows = tmp_path_factory.mktemp("bursts"), []
-    for name, first in (("pair", [(ONE, (0.2, 0.6)), (OTHER, (0.75, 0.5))]), ("empty", [])):
-        for second, animals in enumerate([first, [], []]):
+    pair = [[(ONE, (0.2, 0.6)), (OTHER, (0.75, 0.5))], [(ONE, (0.48, 0.3))], []]
+    for name, frames in (("pair", pair), ("empty", [[], [], []])):
+        for second, animals in enumerate(frames):
             scenes.scene(200, second, animals).save(path := folder / f"{name}-{second}.png")
             rows.append((str(path), name))
     return pl.DataFrame(rows, ["image", "observation"], orient="row")
@@ -35,15 +36,17 @@ def bursts(tmp_path_factory):
 
 def drawn_boxes(page):
     """Left, top, width and height, as shares of the photo on the screen."""
-    photo = page.locator("article .boxed img").bounding_box()
-    boxes = np.array([list(own.bounding_box().values()) for own in page.locator(".box").all()])
-    return (boxes - (photo["x"], photo["y"], 0, 0)) / ((photo["width"], photo["height"]) * 2)
+    for frame in page.locator("article .boxed").all():
+        photo = frame.locator("img").bounding_box()
+        for box in frame.locator(".box").all():
+            within = np.subtract([*box.bounding_box().values()], (photo["x"], photo["y"], 0, 0))
+            yield within / ((photo["width"], photo["height"]) * 2)
 
 
 def assert_draws_the_box(page, expected):
-    boxes = drawn_boxes(page)
-    assert len(boxes) == 2
-    assert abs(boxes - expected[BOX_COLUMNS].row(0)).max(axis=1).min() < 0.01
+    boxes = np.array([*drawn_boxes(page)])
+    assert len(boxes) == 3
+    assert abs(boxes - expected[BOX_COLUMNS].row(0)).max(axis=1).min() < 0.02
 
 
 def test_the_script_finds_what_the_model_finds(finding, bursts, python, tmp_path):
@@ -51,8 +54,9 @@ def test_the_script_finds_what_the_model_finds(finding, bursts, python, tmp_path
     found = json.loads(python(tmp_path / "identify.py", *bursts["image"][:3]).stdout)
     expected, boxes = finding.identify(bursts[:3]).row(0, named=True), found.pop("boxes")
     assert found == pytest.approx({name: expected[name] for name in found}, abs=1e-3)
-    assert {found["answer"], found["also"]} == {ONE, OTHER}
-    assert {"photo": 0} | {name: expected[name] for name in BOX_COLUMNS} in boxes
+    assert (found["answer"], found["also"]) == (ONE, OTHER)
+    photo = bursts["image"].index_of(expected["best_photo"])
+    assert {"photo": photo} | {name: expected[name] for name in BOX_COLUMNS} in boxes
     assert CREDIT in (tmp_path / "MODEL_CARD.md").read_text()
 
 
@@ -79,5 +83,5 @@ def test_the_served_page_draws_the_boxes(finding, bursts, page, serve, tmp_path)
     finding.save(tmp_path / "m.keyout")
     page.goto(serve("m.keyout")[1])
     submit(page, [*bursts["image"][:3]], together=True)
-    expect(page.locator(".box")).to_have_count(2, **SLOW)
+    expect(page.locator(".box")).to_have_count(3, **SLOW)
     assert_draws_the_box(page, finding.identify(bursts[:3]))

@@ -90,7 +90,7 @@ class Explainer:
         for task in self._predictor.classifications[:1]:
             tip = task.prediction(predicted.outputs).best[0, -1]
             agreement = softmax(task.scores(batch.scores))[:, tip]
-        lively = [own.is_liveliest for own in batch.samples]
+        lively = np.array([own.is_liveliest for own in batch.samples])
         say = predicted.records.members[0] * (1 + batch.presence)
         return batch.samples[np.lexsort((agreement, lively, say))[-1]]
 

@@ -4,6 +4,7 @@ import json
 import re
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
@@ -35,7 +36,7 @@ def graph_files(predictor: Predictor) -> dict[str, bytes]:
     for note in checklist.notes:
         say(note)
     answer = answer_graph(predictor, checklist.allowed[0])
-    settings = describe(predictor) | {
+    settings: dict[str, Any] = describe(predictor) | {
         "allowed": checklist.allowed[0].tolist(),
         "columns": answer.names,
         "limits": {"photos": MAX_PHOTOS},

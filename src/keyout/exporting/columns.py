@@ -17,10 +17,12 @@ from keyout.pipeline.answers import NO_ANIMAL, OUT_OF_RANGE
 from keyout.pipeline.predictor import Predictor
 from keyout.regions.choice import ANSWERS
 from keyout.tasks.classification.task import Classification
-from keyout.tasks.contract import Arrays
 from keyout.tasks.flag import Flags
 from keyout.tasks.number import Numbers
 from keyout.tasks.taxon import ALTERNATIVES, Taxon
+
+Arrays = dict[str, Array]
+"""A graph's arrays, by name."""
 
 
 def of(
@@ -30,7 +32,8 @@ def of(
 
     `listed` [photos] marks those of the `regions` that are of no other species.
     """
-    first, columns = {name: own[:1, ...] for name, own in outputs.items()}, {}
+    first = {name: own[:1, ...] for name, own in outputs.items()}
+    columns: Arrays = {}
     for task in predictor.tasks:
         if isinstance(task, Taxon):
             columns |= _taxon(task, task.prediction(first)) | _doubt(task, first, allowed)

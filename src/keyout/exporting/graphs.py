@@ -14,13 +14,13 @@ from keyout.arrays import Array, Bools
 from keyout.calibration.decision import Prediction
 from keyout.calibration.mixed import CHANCE_DOUBT
 from keyout.exporting import columns
+from keyout.exporting.columns import Arrays
 from keyout.inputs.presence import PRESENT
 from keyout.inputs.taxa.taxonomy import Taxonomy
 from keyout.pipeline.predictor import Predictor
 from keyout.regions.choice import choose
 from keyout.regions.detection import Detections
 from keyout.regions.finder import Finder
-from keyout.tasks.contract import Arrays
 
 _GIVEN_HERE = ("members", "allowed", "context", "presence")
 _REGIONS = {"frame": xp.int64, "presence": xp.float32, "kind": xp.int64}

@@ -93,9 +93,9 @@ class Service:
         self, uploads: Sequence[Upload], context: Mapping[str, str]
     ) -> list[dict[str, Any]]:
         """A row of `identify`'s for each observation, with its `alternatives` and `photos`."""
-        predictor = self.predictor
+        predictor, photos = self.predictor, [_identity(upload) for upload in uploads]
+        answers: list[dict[str, Any]] = []
         with _dataset(uploads, context) as dataset:
-            answers, photos = [], [_identity(upload) for upload in uploads]
             for batch in predictor.score(dataset):
                 rows = answer_rows(predictor, dataset, predictor.predict(batch))
                 answers += [row | {"photos": []} for row in rows]
