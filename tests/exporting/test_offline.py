@@ -60,11 +60,11 @@ def test_the_pixels_are_those_of_the_model(page, host, exported, tmp_path):
     assert square("large.jpg", probe_photos(2000)[0]).mean() < 1
 
 
-def test_exif_and_a_date_out_of_range_count_as_on_the_server(page, host, exported, rich, tmp_path):
+def test_exif_counts_and_is_flagged_out_of_range_as_on_the_server(page, host, exported, rich, tmp_path):
     model, table = rich
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2023:08:15 09:00:00"
-    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "S", 2: (1, 30, 0), 3: "E", 4: (5, 0, 0)})
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "S", 2: (2, 30, 0), 3: "E", 4: (5, 0, 0)})
     dated = [tmp_path / name for name in ("a.jpg", "b.png", "c.webp")]
     for path in dated:
         Image.open(table["image"][0]).save(path, exif=exif.tobytes())
@@ -72,8 +72,8 @@ def test_exif_and_a_date_out_of_range_count_as_on_the_server(page, host, exporte
     submit(page, dated)
     records = downloaded(page, 3)
     assert_same_answers(records, model.identify(dated))
-    assert set(records["date", "latitude", "longitude"].rows()) == {("2023-08-15", -1.5, 5.0)}
-    assert "out of its usual range" in records["note"][0]
+    assert set(records["date", "latitude", "longitude"].rows()) == {("2023-08-15", -2.5, 5.0)}
+    assert records["note"][0] == "out of its usual range: place"
 
 
 def test_two_species_as_one_specimen_are_both_named(
