@@ -77,8 +77,8 @@ def unit(x: Array) -> Array:
 def row_max(x: Array) -> Array:
     """Each row's maximum, as a column. ndonnx's own checks for NaN, which is slow to record."""
     xp = namespace(x)
-    if xp is np:
-        return x.max(axis=1, keepdims=True)
+    if not hasattr(x, "unwrap_spox"):
+        return xp.max(x, axis=1, keepdims=True)
     from spox.opset.ai.onnx import v21
 
     return xp.asarray(v21.reduce_max(x.unwrap_spox(), v21.const([1])))
