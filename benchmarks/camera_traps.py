@@ -81,7 +81,7 @@ def named(data: Path, name: str, photos: pl.DataFrame, **options: object) -> lis
             truth = pl.col("observation").replace_strict(dict(test["observation", "label"].rows()))
             finds = model.estimate["finds"]
             answers.append(own.select("answer", "best_label", truth=truth, deal=deal, finds=finds))
-    own = pl.concat(answers).with_columns(right=pl.col("best_label").eq_missing("truth"))
+    own = pl.concat(answers).with_columns(right=pl.col("best_label").eq_missing(pl.col("truth")))
     each = own.group_by("deal", maintain_order=True).agg(pl.mean("right"))["right"]
     given = own.filter(pl.col("answer") != "unknown")
     return [

@@ -77,7 +77,8 @@ def files(tmp_path_factory, squares, new_squares, quick):
     (home / "by-country.csv").write_text("species,Fiji\nRubra rubra,1\nViridia marina,0")
 
     keyout.train(survey, context="date", fusion="prior", **quick).save(home / "fish.keyout")
-    shutil.copy(home / "fish.keyout", home / "last-month.keyout")
+    for name in ("last-month", "reviewed"):
+        shutil.copy(home / "fish.keyout", home / f"{name}.keyout")
     return home
 
 

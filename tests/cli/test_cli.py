@@ -18,7 +18,7 @@ def test_the_commands_work_from_a_table_to_answers(run, labelled, fresh, tmp_pat
     assert (tmp_path / "fish.html").exists()
 
     printed = run("identify", model, test, "-o", tmp_path / "answers.csv", "--max-error", "0.1")
-    assert f"Wrote {len(fresh)} rows" in printed.out
+    assert f"Wrote {len(fresh)} answers" in printed.out
     assert pl.read_csv(tmp_path / "answers.csv")["image"].equals(fresh["image"])
     (one,) = json.loads(run("identify", model, fresh["image"][0], "--json").out)["answers"]
     assert one["best_genus"] == fresh["genus"][0]
