@@ -36,6 +36,12 @@ FILES = [
     ("fetch", "got", "got/failed.csv"),
     ("export", "out", "out/model.json"),
     ("serve", "r.csv", "r.csv"),
+    ("label", "r.csv", "r.csv"),
+    ("label", "r.csv", "r.keyout"),
+    ("label", "r.csv", "r-answers.csv"),
+    ("suggest", "s.csv", "s.csv"),
+    ("count", "c.csv", "c.csv"),
+    ("count", "c.csv", "c.html"),
 ]
 
 
@@ -59,8 +65,10 @@ def test_the_users_own_file_is_refused_before_any_photo_is_read(
         "demo": [],
         "export": [small_model],
         "serve": [small_model, "--port", 0, "--review", NOWHERE],
+        "suggest": [NOWHERE, "--count", 5],
+        "label": [NOWHERE, "--port", 0],
     }.get(command, [NOWHERE])
-    if command in ("identify", "evaluate", "calibrate", "explain"):
+    if command in ("identify", "evaluate", "calibrate", "explain", "count"):
         arguments = [small_model, NOWHERE]
     with pytest.raises(SystemExit):
         run(command, *arguments, "-o", tmp_path / output)

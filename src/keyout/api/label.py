@@ -15,7 +15,7 @@ from keyout.active.reading import lone_table, read_to_label, with_photos_found
 from keyout.api.load import load
 from keyout.api.model import Model
 from keyout.errors import KeyoutError
-from keyout.files import StrPath, Writer
+from keyout.files import StrPath, Writer, is_model
 from keyout.inputs.dataset import Dataset
 from keyout.inputs.readers import Inputs, flatten
 from keyout.inputs.splits.assignment import REVIEWED_AS, SPOT_CHECK
@@ -81,6 +81,7 @@ class LabellingJob:
         if (sheet := lone_table(self.inputs)) and is_audit(sheet):
             yield review_routes(FindingsReview(Path(self.inputs[0]), sheet, table))
             return
+        self._claim_results()
         input_options = with_photos_found(self.inputs, looker.settings.input_options)
         dataset = read_to_label(self.inputs, input_options, looker.predictor)
         for note in dataset.omissions:
@@ -91,21 +92,29 @@ class LabellingJob:
             review.queue.start()
             yield review_routes(review)
 
+    def _claim_results(self) -> tuple[Path, Path, Path]:
+        """The model, the report and the final table, which may replace those of an earlier run."""
+        table, writer = self.table, Writer("label", [*self.inputs, self.model], self.overwrite)
+        model_file, report = table.with_suffix(".keyout"), table.with_suffix(".html")
+        answers = table.with_stem(f"{table.stem}-answers")
+        if not self.model:
+            writer.claim(model_file, is_model)
+        for path in (report, answers):
+            writer.claim(path, _is_result)
+        return model_file, report, answers
+
     def _finish(
         self, looker: Looker, input_options: InputOptions, dataset: Dataset, is_whole: bool
     ) -> list[str]:
         """Write the files, and say what they are."""
-        table, model_file = self.table, self.table.with_suffix(".keyout")
-        answers, report = table.with_stem(f"{table.stem}-answers"), table.with_suffix(".html")
+        table, (model_file, report, answers) = self.table, self._claim_results()
         if self.model:
             model, used = load(self.model), _without(self.options, InputOptions)
             fair: dict[str, Any] = {
                 "where": None if is_whole else f"{REVIEWED_AS}={SPOT_CHECK}",
                 "crop": dataset.cropped,
             }
-            figures = keyout.evaluate(
-                model, table, output=report, overwrite=self.overwrite, **fair, **used
-            )
+            figures = keyout.evaluate(model, table, output=report, overwrite=True, **fair, **used)
             said = (
                 f"The model is unchanged. To teach it, add {table} to the inputs of keyout train."
             )
@@ -114,15 +123,17 @@ class LabellingJob:
             learning |= {"taxonomy": input_options.taxonomy, "crop": dataset.cropped}
             if not (is_whole or dataset.cropped):
                 learning["unlabelled"] = dataset
-            model = keyout.train(table, output=model_file, overwrite=self.overwrite, **learning)
+            model = keyout.train(table, output=model_file, overwrite=True, **learning)
             figures, used = model.estimate, _only(self.options, DeviceOptions)
             said = f"The model: {model_file}"
         used |= vars(input_options)
-        keyout.identify(
-            model, self.inputs, labels=table, output=answers, overwrite=self.overwrite, **used
-        )
+        keyout.identify(model, self.inputs, labels=table, output=answers, overwrite=True, **used)
         files = [f"The final table: {answers}", f"The report: {report}", said]
         return [*_measured(figures), *files]
+
+
+def _is_result(path: Path) -> bool:
+    return any(Writer(command).wrote(path) for command in ("train", "evaluate", "identify"))
 
 
 def _measured(figures: Figures) -> list[str]:
