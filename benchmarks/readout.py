@@ -1,4 +1,4 @@
-"""How DINOv2 is read and its parts are weighed, on training rows; and how noisy int8 is."""
+"""What weighing the embedding's parts gains, on training rows; and how noisy int8 is."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -34,22 +34,20 @@ CHANGED_BYTES = 20
 def accuracy(data: Path) -> None:
     """Photos named rightly in five folds of whole videos or sequences, dealt three times"""
     sets = dict(_sets(data))
-    rows = []
-    for readout, weighed in (("subject", False), ("specimen", False), ("specimen", True)):
-        encoder = get_encoder(EncoderRequest(DEFAULT_BACKBONE, readout=readout))
+    encoder, rows = get_encoder(EncoderRequest(DEFAULT_BACKBONE)), []
+    for weighed in (False, True):
         with nullcontext() if weighed else patch.object(space, "_RUN", encoder.spec.width):
             right = [_right(encoder, dataset) for dataset in sets.values()]
-        rows.append([readout, "yes" if weighed else "no", *right])
-    show(["readout", "parts weighed", *sets], rows)
+        rows.append(["yes" if weighed else "no", *right])
+    show(["parts weighed", *sets], rows)
 
 
 def noise(data: Path) -> None:
     """The cosine distance that 20 bytes, each changed by one level, move a centred embedding"""
     with patch.object(quantise, "_UNEVEN", np.inf):
-        request = EncoderRequest(DEFAULT_BACKBONE, readout="subject")
-        encoders = {"subject, one step a photo": compile_encoder(fetch(DEFAULT_BACKBONE), request)}
-    encoders["subject"] = get_encoder(request)
-    encoders["specimen"] = default = get_encoder(EncoderRequest(DEFAULT_BACKBONE))
+        request = EncoderRequest(DEFAULT_BACKBONE)
+        encoders = {"one scale a photo": compile_encoder(fetch(DEFAULT_BACKBONE), request)}
+    encoders["one scale a patch"] = default = get_encoder(request)
     paths = table(data, "reef-fish/train.csv")["image"][::20]
     photos = [Photo(path).pixels(default.fit) for path in paths]
     changed = [_changed(photo, np.random.default_rng(0)) for photo in photos]

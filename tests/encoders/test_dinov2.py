@@ -88,8 +88,7 @@ def test_patch_tokens_are_those_of_transformers_however_it_was_saved(grid, how, 
 
 
 @pytest.mark.parametrize(
-    ("readout", "mirror"),
-    [("specimen", True), ("subject", False), ("scene", False), ("attention", False)],
+    ("readout", "mirror"), [("subject", True), ("scene", False), ("attention", False)]
 )
 def test_the_graph_and_pytorch_agree(readout, mirror, folder):
     request = EncoderRequest(folder, 70, readout, "fp32", mirror)

@@ -60,7 +60,9 @@ def test_the_pixels_are_those_of_the_model(page, host, exported, tmp_path):
     assert square("large.jpg", probe_photos(2000)[0]).mean() < 1
 
 
-def test_exif_counts_and_is_flagged_out_of_range_as_on_the_server(page, host, exported, rich, tmp_path):
+def test_exif_counts_and_is_flagged_out_of_range_as_on_the_server(
+    page, host, exported, rich, tmp_path
+):
     model, table = rich
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2023:08:15 09:00:00"

@@ -1,9 +1,9 @@
 """DINOv2, read where it tells species apart best, and computed no further than that.
 
-The usual embedding is the class token after the last block. Look-alike species are separated better
-with what that token *gathers* from the patches, and how much that varies over the subject. The last
-block runs for the class token alone, and the two blocks before it only for the patches that it
-attends to. docs/method.md has the figures.
+The usual embedding is the class token after the last block. What the class token *gathers* from
+the patches in the last two blocks, and how much that varies over the subject, separates look-alike
+species better. It is cheaper too: the last block needs one query and no MLP, and the two blocks
+before it need only the patches that the class token attends to. docs/method.md has the figures.
 
 It is written in the array API: on ndonnx's arrays it records a graph, and `backbones.Trainable`
 runs it in PyTorch. The fields' names are those of a fine-tuned model's stored weights.
@@ -13,8 +13,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
-
-import numpy as np
 
 from keyout.arrays import Array, dot, namespace
 from keyout.encoders.layers import (
@@ -62,13 +60,13 @@ class Block:
     ) -> tuple[Array, Array, Array]:
         """The tokens after this block, of those that `prune` picks; its attention; its values.
 
-        The `last` block works out the class token alone.
+        The `last` block is asked for the class token's attention alone, and leaves the tokens be.
         """
         attention, values = self._attend(x, last)
-        gathered = _gather(attention, values)
         if last:
-            x = x[:, :1, :]
-        elif prune:
+            return x, attention, values
+        gathered = _gather(attention, values)
+        if prune:
             kept = prune(attention)
             x, gathered = take_tokens(x, kept), take_tokens(gathered, kept)
         x = x + self.output(gathered)
@@ -168,25 +166,21 @@ class AttentionReadout(Readout):
 
 
 class SubjectReadout(Readout):
-    """What the class token gathers in the last two blocks. Older models were trained on this."""
+    """For one specimen: what the class token gathers in the last two blocks."""
 
     USUAL_PATCHES = 13
 
     def __call__(self, pixels: Array) -> Array:
-        parts = []
-        for _, attention, values in self._last_two(pixels):
-            parts += [_gather(attention, values)[:, 0, :], self._variety(attention, values)]
-        return _joined(parts)
-
-    def _last_two(self, pixels: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """What each of these blocks gives, with the attention of the class token alone."""
         x = self.tokenise(pixels)
+        parts = []
         for index, block in enumerate(self.blocks, start=-len(self.blocks)):
             share = KEPT_PATCHES.get(index)
             prune = partial(self._most_attended, share=share) if share else None
             x, attention, values = block(x, prune, last=index == -1)
             if index >= -2:
-                yield x, attention[:, :, :1, :], values
+                attention = attention[:, :, :1, :]
+                parts += [_gather(attention, values)[:, 0, :], self._variety(attention, values)]
+        return namespace(x).concat([normalise(part) for part in parts], axis=1)
 
     def _variety(self, attention: Array, values: Array) -> Array:
         """How much each value varies over the subject, as a logarithm about its mean."""
@@ -200,7 +194,7 @@ class SubjectReadout(Readout):
         return variety - xp.mean(variety, axis=1, keepdims=True)
 
     def _most_attended(self, attention: Array, share: float) -> Array:
-        """[batch, kept]: the leading tokens, then patches from the most attended down."""
+        """[batch, kept]: the leading tokens, and the patches that the class token attends to."""
         xp = namespace(attention)
         count = round(share * self.positions.shape[1])
         patches = largest(self._class_attention(attention), count) + self.leading
@@ -209,40 +203,11 @@ class SubjectReadout(Readout):
         return xp.concat([leading, patches], axis=1)
 
 
-class SpecimenReadout(SubjectReadout):
-    """For one specimen: the class token itself, in place of what it gathers in the last block."""
-
-    def __call__(self, pixels: Array) -> Array:
-        (_, attention, values), (x, last_attention, last_values) = self._last_two(pixels)
-        parts = [
-            _gather(attention, values)[:, 0, :],
-            self._variety(attention, values),
-            self.norm(x)[:, 0, :],
-            self._variety(_faded(last_attention), last_values),
-        ]
-        return _joined(parts)
-
-
 READOUTS: dict[str, type[Readout]] = {
-    "specimen": SpecimenReadout,
     "subject": SubjectReadout,
     "scene": SceneReadout,
     "attention": AttentionReadout,
 }
-
-
-def _faded(attention: Array) -> Array:
-    """Attention to pruned tokens, falling smoothly to nothing over their less attended half.
-
-    The least noise decides which patch is the last to be kept, so that one must not count.
-    """
-    tokens = attention.shape[3]
-    fade = np.minimum(1, 2 * np.arange(tokens, 0, -1, dtype=np.float32) / tokens) ** 2
-    return attention * namespace(attention).asarray(fade, device=attention.device)
-
-
-def _joined(parts: Sequence[Array]) -> Array:
-    return namespace(parts[0]).concat([normalise(part) for part in parts], axis=1)
 
 
 def _gather(attention: Array, values: Array) -> Array:

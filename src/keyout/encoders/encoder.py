@@ -21,7 +21,7 @@ class EncoderRequest:
 
     backbone: str
     size: int | None = None
-    readout: str = "specimen"
+    readout: str = "subject"
     precision: str = "int8"
     mirror: bool = False
 
@@ -43,7 +43,7 @@ class EncoderSpec:
         revision: The commit on the hub, where there is one.
         size: The side of the square, in pixels.
         width: The length of an embedding.
-        readout: One of `dinov2.READOUTS`.
+        readout: "subject" or "scene".
         precision: "int8" or "fp32".
         mirror: Whether the graph averages over the photo and its mirror image.
         tuned: Whether the weights were fine-tuned.

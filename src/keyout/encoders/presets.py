@@ -9,8 +9,6 @@ DEFAULT_BACKBONE = "facebook/dinov2-small"
 _PRESETS = {"fast": (DEFAULT_BACKBONE, None), "accurate": ("facebook/dinov2-base", 322)}
 """A backbone, and the size at which it sees one subject; None is its usual size."""
 _IMAGE_TEXT = "google/siglip-base-patch16-224"
-_READOUTS = {"subject": "specimen", "scene": "scene"}
-"""What each value of the setting stands for. In a saved model, "subject" is an older readout."""
 _MANY_TAGS = 5
 """So many tags and no name mean that photos have no one subject, so the whole scene is read."""
 
@@ -19,7 +17,7 @@ def encoder_requests(
     training: TrainOptions, method: MethodOptions, tags: int
 ) -> list[EncoderRequest]:
     """`tags` counts the 0/1 traits, where there is no name or category to learn beside them."""
-    readout = _READOUTS[method.readout or ("scene" if tags >= _MANY_TAGS else "subject")]
+    readout = method.readout or ("scene" if tags >= _MANY_TAGS else "subject")
     backbone, size = _PRESETS[training.preset]
     if training.backbone or readout == "scene":
         size = None
