@@ -69,7 +69,7 @@ def test_a_class_that_coincides_with_its_day_earns_no_promise_until_calibrated(l
         keyout.train(two_families(labelled).with_columns(day="label")),
         two_families(fresh),
     )
-    assert "may have learnt the tray" in model.estimate["warnings"][0]
+    assert "may go by the background" in model.estimate["warnings"][0]
     assert set(model.identify(local)["answer"]) == {"unknown"}
     calibrated = keyout.calibrate(model, local)
     assert calibrated.estimate["promise"]["label"]["made"]

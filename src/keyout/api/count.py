@@ -99,4 +99,4 @@ def count_survey(
         write_counts_report(counter, summary, by, page)
     if identified.log:
         identified.log.discard()
-    return CountedSurvey(table, summary, page and page.path)
+    return CountedSurvey(table, summary, page.path if page else None)

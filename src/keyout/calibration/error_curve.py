@@ -76,6 +76,6 @@ class WeightedCases:
         return _from_above(table.reshape(-1, steps))
 
 
-def _from_above(table: Floats) -> Floats:
+def _from_above(table: Floats | Ints) -> Floats:
     """Running sums from the last column back: what passes each threshold."""
     return table[..., ::-1].cumsum(axis=-1)[..., ::-1]

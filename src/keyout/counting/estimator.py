@@ -174,7 +174,7 @@ class Estimator:
             return csr_array((weights[own.row] * values, places), mix.shape).toarray()
 
         def by_group(weights: Floats) -> Floats:
-            return np.bincount(cells.group, weights, len(mix))[:, None]
+            return np.bincount(cells.group, weights, len(mix))[:, None].astype(float)
 
         def changes(weights: Floats, values: Floats | int = 1) -> Floats:
             """[2, groups, taxa + 1]: the weighted losses and gains."""

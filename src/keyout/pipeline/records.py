@@ -112,7 +112,7 @@ def _independent(identified: Identifications, minutes: float, guessed: bool) -> 
     """
     answers, taxon = identified.table, identified.model.taxon
     assert taxon
-    name = pl.when(pl.col("rank").is_not_null()).then("answer")
+    name: pl.Expr = pl.when(pl.col("rank").is_not_null()).then("answer")
     by_person = is_by_person(answers)
     if guessed:
         best = pl.col(f"best_{taxon.taxonomy.ranks[-1]}")

@@ -88,10 +88,8 @@ class ResumeLog:
         try:
             problems = pl.read_parquet(answers, glob=False)["problem"]
             with np.load(photos, allow_pickle=False) as arrays:
-                facts, guesses = (
-                    kind(**{own.name: arrays[own.name] for own in fields(kind)})
-                    for kind in (PhotoFacts, Guesses)
-                )
+                facts = PhotoFacts(**{own.name: arrays[own.name] for own in fields(PhotoFacts)})
+                guesses = Guesses(**{own.name: arrays[own.name] for own in fields(Guesses)})
         except (OSError, KeyError, ValueError, BadZipFile, pl.exceptions.PolarsError):
             return None
         if problems.str.contains("(?i)error|denied|timed out|network").any():
