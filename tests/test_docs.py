@@ -56,7 +56,8 @@ def files(tmp_path_factory, squares, new_squares, quick):
         found = {str(path.relative_to(folder)): [("1", 1, 0)] for path in folder.rglob("*.*")}
         formats.detections(home, found).rename(folder.with_suffix(".json"))
 
-    choices = {"date": ["2024-01-15", "2024-07-15"], "latitude": [1, 2], "longitude": [3, 4]}
+    choices = {"date": [f"2024-{month:02}-15" for month in range(1, 13)]}
+    choices |= {"latitude": [1, 2], "longitude": [3, 4]}
     choices |= {"habitat": ["reef", "sand"], "length_mm": [10, 20, 30], "spines": [0, 1]}
     choices |= {"origin": ["wild", "farmed"]}
     survey = squares[:60].with_columns(

@@ -97,3 +97,10 @@ def test_fishnet_splits_with_every_dropped_row_accounted_for(real_data):
 def test_labels_that_were_all_picked_promise_nothing_and_say_why(squares, quick):
     model = keyout.train(squares.with_columns(reviewed_as=pl.lit("group")), **quick)
     assert "aren't a random sample" in model.estimate["warnings"][0]
+
+
+def test_split_says_why_a_split_is_empty(squares, capsys):
+    days = pl.Series(["2024-01-15", "2024-07-15"] * len(squares))[: len(squares)]
+    tables = keyout.split(squares.with_columns(date=days.shuffle(0)), quick=True)
+    assert tables["test"].is_empty()
+    assert "test split is empty" in capsys.readouterr().err

@@ -50,6 +50,13 @@ def divide(
     strata = labels.strata(kept, classes if rank else None)
     rng, shares = np.random.default_rng(split_options.seed), split_options.fractions
     dealt = deal_shares(*strata, grouping.groups[kept], shares, rng)
+    for place, name in enumerate((TRAIN, VALIDATION, TEST)):
+        if shares[place] and place not in dealt:
+            say(
+                f"The {name} split is empty, as the photos that must stay together make only "
+                f"{len(np.unique(grouping.groups[kept])):,} groups. Add photos from other "
+                "occasions, or say with --group which column holds the occasion."
+            )
 
     table, mappings = as_table(dataset, folder), {}
     table = table.drop(c for c in table.columns if heading(c) in ("split", "subset"))
