@@ -16,10 +16,10 @@ import polars as pl
 import keyout
 from benchmarks.common import KEYOUT, run, show, table
 from keyout.active.choice import most_useful, plan
-from keyout.active.learner import OPEN, Evidence, guess
+from keyout.active.learner import OPEN, LabellingState, guess
 from keyout.active.names import Names
 from keyout.active.observations import Looker, Sighting
-from keyout.active.session import Session
+from keyout.active.session import LabellingSession
 from keyout.arrays import Ints
 from keyout.files import Writer
 from keyout.heads.classifier import Classifier, HeadSettings
@@ -29,7 +29,7 @@ from keyout.inputs.sample import Sample
 from keyout.inputs.taxa.taxonomy import Taxonomy
 from keyout.options import InputOptions
 from keyout.web.review import Review
-from keyout.web.screens import Decision
+from keyout.web.screens import Verdict
 
 SETS = {
     "birds": (("birds/train.csv", "birds/test.csv"), "label"),
@@ -46,21 +46,21 @@ def truth_of(data: Path, name: str) -> pl.DataFrame:
 
 
 @cache
-def embedded(data: Path, name: str) -> tuple[Evidence, Ints]:
+def embedded(data: Path, name: str) -> tuple[LabellingState, Ints]:
     """With no label yet; and each observation's true class."""
     photos = truth_of(data, name)
     dataset = read(photos.drop("truth"), InputOptions())
-    session = Session(dataset, Names(()))
+    session = LabellingSession(dataset, Names(()))
     order = np.random.default_rng(0).permutation(len(session.rows))
     session.add(list(Looker.of(None, {})(dataset, order)))
     names = photos["truth"].gather([rows[0] for rows in session.rows])
     return session.evidence(), names.rank("dense").to_numpy().astype(int) - 1
 
 
-def labels_needed(start: Evidence, truth: Ints, choose: Callable, predict: Callable) -> float:
+def labels_needed(start: LabellingState, truth: Ints, choose: Callable, predict: Callable) -> float:
     """The share to label, a fiftieth at a time, until labels and guesses reach the goal."""
     labels = start.labels.copy()
-    evidence = Evidence(start.points, labels, start.hints)
+    evidence = LabellingState(start.points, labels, start.hints)
     while True:
         chosen = choose(evidence, len(truth) // STEPS)
         labels[chosen] = truth[chosen]
@@ -68,14 +68,14 @@ def labels_needed(start: Evidence, truth: Ints, choose: Callable, predict: Calla
             return float(np.mean(labels >= 0))
 
 
-def self_trained(evidence: Evidence) -> Ints:
+def self_trained(evidence: LabellingState) -> Ints:
     guesses = guess(evidence, wanted=np.flatnonzero(evidence.labels == OPEN))
     final = evidence.labels.copy()
     final[guesses.numbers] = guesses.classes[:, 0]
     return final
 
 
-def from_labels_alone(evidence: Evidence) -> Ints:
+def from_labels_alone(evidence: LabellingState) -> Ints:
     points, labels = (
         evidence.points / np.linalg.norm(evidence.points, axis=1)[:, None],
         evidence.labels,
@@ -118,7 +118,7 @@ def groups(data: Path) -> None:
         labels, refused, strays, sizes = start.labels.copy(), {}, [], []
         for turn in range(30):
             question = plan(
-                guess(Evidence(start.points, labels, start.hints, refused), turn), turn
+                guess(LabellingState(start.points, labels, start.hints, refused), turn), turn
             )[0]
             numbers = np.array(question.numbers)
             same = truth[numbers] == np.bincount(truth[numbers]).argmax()
@@ -233,7 +233,7 @@ def at_scale(_: Path) -> None:
         shown = time.perf_counter()
         time.sleep(0.5)  # the person looks
         name, looked = f"kind {int(Path(tiles[0].name).stem) % 30}", time.perf_counter()
-        review.decide(Decision("name", {own.id: own.seen for own in tiles}, name, as_typed=True))
+        review.decide(Verdict("name", {own.id: own.seen for own in tiles}, name, as_typed=True))
         return time.perf_counter() - looked, shown - start
 
     sizes = (5000, 300), (100_000, 300), (100_000, 50_000)

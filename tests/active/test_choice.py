@@ -5,7 +5,7 @@ import polars as pl
 
 import keyout
 from keyout.active.choice import most_useful, plan
-from keyout.active.learner import OPEN, Evidence, Hints, guess
+from keyout.active.learner import OPEN, Hints, LabellingState, guess
 from keyout.active.points import Points
 
 
@@ -17,7 +17,7 @@ def unlabelled(truth):
     points = Points(len(truth))
     for numbers in np.array_split(rng.permutation(len(truth)), 40):
         points.add(numbers, vectors[numbers].astype(np.float32))
-    return Evidence(points.values, np.full(len(truth), OPEN), Hints.none(len(truth)))
+    return LabellingState(points.values, np.full(len(truth), OPEN), Hints.none(len(truth)))
 
 
 def test_the_first_choices_are_one_of_each_class():
@@ -39,7 +39,7 @@ def test_a_photo_is_not_offered_again_as_what_it_was_taken_out_of():
     truth = np.arange(60) % 3
     evidence = unlabelled(truth)
     evidence.labels[:9] = truth[:9]
-    guesses = guess(Evidence(evidence.points, evidence.labels, evidence.hints, {9: {0}}))
+    guesses = guess(LabellingState(evidence.points, evidence.labels, evidence.hints, {9: {0}}))
     assert 0 not in guesses.classes[guesses.numbers == 9]
     assert np.sum(guesses.classes[:, 0] == truth[guesses.numbers]) == 50
 
@@ -49,7 +49,7 @@ def test_groups_get_tighter_as_photos_are_taken_out_of_them():
     evidence = unlabelled(truth)
     evidence.labels[:5] = truth[:5]
     refused = {number: {(number + 1) % 5} for number in range(100, 110)}
-    wary = Evidence(evidence.points, evidence.labels, evidence.hints, refused)
+    wary = LabellingState(evidence.points, evidence.labels, evidence.hints, refused)
     assert plan(guess(evidence), 0)[0].kind == "alike"
     assert {question.kind for question in plan(guess(wary), 0)} == {"doubtful"}
 

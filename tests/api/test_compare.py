@@ -81,7 +81,7 @@ def test_a_tuned_method_is_scored_on_photos_that_its_tuning_never_saw(squares, q
     data = squares.with_columns(split=pl.Series(["train"] * 120 + ["val"] * 30))
     table = keyout.compare(data, finetune=[False, True], epochs=1, **quick)
     assert sorted(table["method"]) == ["frozen", "tuned"]
-    assert [max(*work.taught, *work.held) for work in seen] == [119]
+    assert [max(*work.training_rows, *work.validation_rows) for work in seen] == [119]
 
 
 def test_paired_intervals_cover_the_truth_when_photos_come_in_groups():

@@ -16,7 +16,7 @@ from keyout.encoders.backbones import rebuild
 from keyout.finetune import device, loop, tuner
 from keyout.finetune.run import TunedNetwork
 from keyout.finetune.split import SplitBackbone
-from keyout.tasks.classification import training as questions
+from keyout.tasks.classification.calibration import Calibrator
 
 
 @pytest.fixture
@@ -58,13 +58,13 @@ def test_a_network_from_scratch_learns_and_is_an_ordinary_model(
     squares, new_squares, tmp_path, monkeypatch
 ):
     seen, out_of_fold = [], []
-    real, tried = tuner.tune, questions.run_trials
+    real, tried = tuner.tune, Calibrator.__call__
     monkeypatch.setattr(
         "keyout.pipeline.finetuning.tune",
         lambda r, work, *rest: seen.append(work) or real(r, work, *rest),
     )
     monkeypatch.setattr(
-        questions, "run_trials", lambda *given: out_of_fold.append(tried(*given)) or out_of_fold[-1]
+        Calibrator, "__call__", lambda *given: out_of_fold.append(tried(*given)) or out_of_fold[-1]
     )
     path = tmp_path / "cnn.keyout"
     options = {"backbone": "cnn", "size": 32, "epochs": 8, "batch": 8, "fall_back": False}
@@ -79,7 +79,7 @@ def test_a_network_from_scratch_learns_and_is_an_ordinary_model(
 
     # The promise rests on photos that tuning never saw, and its unseen species on whole species.
     used = np.concatenate([seen[0].training_rows, seen[0].validation_rows])
-    rows, known = out_of_fold[0].witnesses.row, out_of_fold[0].out_of_fold.known
+    rows, known = out_of_fold[0].cases.row, out_of_fold[0].out_of_fold.known
     assert known.any()
     assert not set(rows) & set(used)
     assert len(unseen := set(squares["species"][rows[~known]])) == 2

@@ -124,7 +124,7 @@ def test_a_clip_is_named_from_the_frame_that_shows_the_animal(finding, tmp_path)
 def test_the_users_box_wins(finding, pair):
     box = dict(zip(BOX_COLUMNS, (0.62, 0.32, 0.26, 0.36), strict=True))
     (row,) = finding.identify(pair.head(1).with_columns(**box)).to_dicts()
-    assert (row["best_species"], row["also"]) == (OTHER, None)
+    assert (row["best_label"], row["also"]) == (OTHER, None)
     assert {name: row[name] for name in BOX_COLUMNS} == box
 
 
@@ -146,7 +146,7 @@ def test_the_server_finds_what_identify_finds(finding, pair):
     client = TestClient(make_app(Service(finding.predictor())), base_url="http://localhost")
     photos = [("photos", (own, open(own, "rb").read())) for own in pair["image"]]  # noqa: PTH123, SIM115
     (answer,) = client.post("/identify", files=photos, data={"observation": "a"}).json()["answers"]
-    expected = finding.identify(pair)
+    expected = finding.identify(pair).drop("photos")  # which the server lists
     assert_frame_equal(
         pl.DataFrame([answer]).select(expected.columns), expected, check_dtypes=False
     )

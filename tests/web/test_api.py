@@ -11,7 +11,7 @@ from opentelemetry import trace
 import keyout
 from keyout.api import serve as serving
 from keyout.threads import Batcher
-from keyout.web import guard
+from keyout.web import guard, server
 from keyout.web.app import make_app
 from keyout.web.service import Service
 
@@ -113,10 +113,10 @@ def test_with_a_token_any_name_will_do_but_nothing_is_served_without_it(service)
 
 
 def test_any_address_but_loopback_gets_a_token(small_model, monkeypatch, capsys):
-    real, tokens = serving._listening, []
-    monkeypatch.setattr(serving, "_listening", lambda _: real(keyout.options.ServeOptions(port=0)))
-    monkeypatch.setattr(serving, "make_app", lambda *given: tokens.append(given[2]))
-    monkeypatch.setattr(serving.uvicorn.Server, "run", lambda *_: None)
+    real, tokens = serving.listening, []
+    monkeypatch.setattr(serving, "listening", lambda _: real(keyout.options.ServeOptions(port=0)))
+    monkeypatch.setattr(server, "make_app", lambda *given: tokens.append(given[2]))
+    monkeypatch.setattr(server.uvicorn.Server, "run", lambda *_: None)
     for host in ("127.0.0.1", "0.0.0.0"):
         keyout.serve(small_model, host=host)
     assert tokens[0] is None

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from keyout.active.learner import OPEN, SET_ASIDE, Evidence, Guesses, guess
+from keyout.active.learner import OPEN, SET_ASIDE, LabellingState, LearnerGuesses, guess
 from keyout.arrays import Floats, Ints
 
 Kind = Literal["alike", "doubtful", "sure"]
@@ -37,7 +37,7 @@ class Question:
     classes: list[int]
 
 
-def most_useful(evidence: Evidence, count: int, seed: int = 0) -> list[int]:
+def most_useful(evidence: LabellingState, count: int, seed: int = 0) -> list[int]:
     """The `count` open observations that are most worth labelling, the best first."""
     chosen: list[int] = []
     labels = evidence.labels.copy()
@@ -49,7 +49,7 @@ def most_useful(evidence: Evidence, count: int, seed: int = 0) -> list[int]:
     return chosen
 
 
-def plan(guesses: Guesses, turn: int) -> list[Question]:
+def plan(guesses: LearnerGuesses, turn: int) -> list[Question]:
     """The next few screens: first any new species, then the doubtful and the sure in turns."""
     doubtful = _by_gain(guesses, _worth(guesses))
     singles = [
@@ -63,7 +63,7 @@ def plan(guesses: Guesses, turn: int) -> list[Question]:
     return [*_new_species(guesses), *alternating, *bulks[len(large) :]]
 
 
-def in_bulk(guesses: Guesses) -> list[Question]:
+def in_bulk(guesses: LearnerGuesses) -> list[Question]:
     """For each class, observations that are surely of it. The largest lot comes first."""
     best = np.where(guesses.sure, guesses.classes[:, 0], OPEN)
     classes, counts = np.unique(best[best >= 0], return_counts=True)
@@ -74,7 +74,7 @@ def in_bulk(guesses: Guesses) -> list[Question]:
     return questions
 
 
-def _new_species(guesses: Guesses) -> list[Question]:
+def _new_species(guesses: LearnerGuesses) -> list[Question]:
     """Typical observations, each with those that are far more like it than like any labelled."""
     cosines, free = guesses.points @ guesses.points.T, np.ones(len(guesses.numbers), bool)
     confusable = np.quantile(guesses.confusable, _CONFUSABLE) if len(guesses.confusable) else 0
@@ -96,13 +96,13 @@ def _new_species(guesses: Guesses) -> list[Question]:
     return [_question("alike", guesses, np.array(own)) for _, own in sorted(groups, reverse=True)]
 
 
-def _worth(guesses: Guesses) -> Floats:
+def _worth(guesses: LearnerGuesses) -> Floats:
     """[m]: its doubt. While classes have few labels, a sure guess may well be a new species."""
     unexplored = _EXPLORING / max(guesses.labels_a_class, 1) ** 4
     return np.exp(-guesses.margin / _DOUBT_SCALE) + unexplored
 
 
-def _by_gain(guesses: Guesses, worth: Floats) -> Iterator[int]:
+def _by_gain(guesses: LearnerGuesses, worth: Floats) -> Iterator[int]:
     """Places in the sample, each the one that brings most `worth` [m] nearer to a label.
 
     This is greedy facility location, so the first are typical and no two are alike.
@@ -118,5 +118,5 @@ def _by_gain(guesses: Guesses, worth: Floats) -> Iterator[int]:
         covered[nearer], gain[place] = likeness[place, nearer], -np.inf
 
 
-def _question(kind: Kind, guesses: Guesses, places: Ints) -> Question:
+def _question(kind: Kind, guesses: LearnerGuesses, places: Ints) -> Question:
     return Question(kind, guesses.numbers[places].tolist(), guesses.likeliest(places))

@@ -47,7 +47,7 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LabellingState:
     """All that is known of the observations.
 
     Attributes:
@@ -63,7 +63,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Guesses:
+class LearnerGuesses:
     """A sample of the open observations, or all of them in a small set.
 
     Attributes:
@@ -99,14 +99,14 @@ class Guesses:
         by_rank = self.classes[places].T.ravel()
         return list(dict.fromkeys(by_rank[by_rank >= 0].tolist()))
 
-    def where(self, kept: Bools) -> "Guesses":
+    def where(self, kept: Bools) -> "LearnerGuesses":
         """Only those that are `kept` [m]."""
         each = "numbers", "points", "classes", "score", "margin", "familiarity"
         arrays = {name: getattr(self, name)[kept] for name in each}
         return replace(self, drawn=int(kept[: self.drawn].sum()), **arrays)
 
 
-def guess(evidence: Evidence, seed: int = 0, wanted: Ints | None = None) -> Guesses:
+def guess(evidence: LabellingState, seed: int = 0, wanted: Ints | None = None) -> LearnerGuesses:
     """Learn from the labels, and then from the surest guesses too. Any `wanted` are guessed."""
     rng, labels, hints = np.random.default_rng(seed), evidence.labels, evidence.hints
     assumed = np.where((labels == OPEN) & hints.firm, hints.classes[:, 0], labels)
@@ -129,7 +129,7 @@ def guess(evidence: Evidence, seed: int = 0, wanted: Ints | None = None) -> Gues
     best = np.take_along_axis(scores, ranked, axis=1)
     refused_share = len(evidence.refused) / (len(evidence.refused) + np.sum(labels >= 0) + _FEW)
     has_rival = best[:, 1] > NEVER
-    return Guesses(
+    return LearnerGuesses(
         numbers=numbers,
         drawn=drawn,
         points=sample,
@@ -144,7 +144,7 @@ def guess(evidence: Evidence, seed: int = 0, wanted: Ints | None = None) -> Gues
 
 
 def _scores(
-    evidence: Evidence, numbers: Ints, sample: Floats, examples: Floats, classes: Ints
+    evidence: LabellingState, numbers: Ints, sample: Floats, examples: Floats, classes: Ints
 ) -> Floats:
     """[m, every class]; `NEVER` for a class that nothing speaks for, or that was refused."""
     hinted, hints = evidence.hints.classes[numbers], evidence.hints.probabilities[numbers]

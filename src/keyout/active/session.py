@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from keyout.active.learner import ABSENT, OPEN, SET_ASIDE, Evidence, Hints
+from keyout.active.learner import ABSENT, OPEN, SET_ASIDE, Hints, LabellingState
 from keyout.active.names import Label, Names, is_within, label_in
 from keyout.active.observations import Sighting, rows_by_observation
 from keyout.active.points import Points
@@ -18,7 +18,7 @@ from keyout.inputs.sample import Sample
 _HINTS = 5
 
 
-class Session:
+class LabellingSession:
     """Observations go by their numbers in the dataset.
 
     Attributes:
@@ -93,7 +93,7 @@ class Session:
         counts = np.bincount(self.labels[self.labels >= 0]).tolist()
         return {number: own for number, own in zip(count(), counts) if own}
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> LabellingState:
         """A copy, for the learner. A genus is not learnt beside its own species."""
         used = {own: self.names.labels[own] for own in self.counts()}
         deepest = self.names.ranks[-1]
@@ -104,7 +104,7 @@ class Session:
         ]
         labels = np.where(np.isin(self.labels, vague), SET_ASIDE, self.labels)
         labels[~self.readable | (self.skipped & self.waiting)] = ABSENT
-        return Evidence(self._points.values, labels, self._hints, dict(self.refused))
+        return LabellingState(self._points.values, labels, self._hints, dict(self.refused))
 
     def _hint(self, sighting: Sighting) -> None:
         number, names, hints = sighting.number, self.names, self._hints

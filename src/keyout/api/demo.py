@@ -30,7 +30,7 @@ def demo(output: StrPath | None = None, *, overwrite: bool = False) -> pl.DataFr
     say(f"Drawing {_EACH} specimens each of {len(known)} invented species. None is a real animal.")
     with tempfile.TemporaryDirectory() as folder:
         write_specimens(Path(folder, "drawings"), known, _EACH)
-        model = train(Path(folder, "drawings"), output=output, overwrite=overwrite)
+        model = train(Path(folder, "drawings"), output=output, overwrite=overwrite, find=False)
     if output:
         say(f"Wrote {output} and {report_path(output)}.")
     rng = np.random.default_rng(1)

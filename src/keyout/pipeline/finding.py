@@ -79,6 +79,8 @@ def choose_finder(
     areas = areas[some.presence >= PRESENT]
     small = int(np.sum(areas < _SMALL))
     seen = f"{small} of the {len(areas)} subjects in a sample of {len(rows)} photos are small"
+    if not len(areas):
+        seen = f"no subject stands out in a sample of {len(rows)} photos"
     if small < max(_MANY * len(areas), _FEWEST):
         return FinderChoice(None, f"Using whole photos, as {seen}. Add --find to overrule that.")
     return FinderChoice(finder, f"Finding the subject, as {seen}. Add --no-find to overrule that.")

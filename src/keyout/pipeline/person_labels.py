@@ -163,12 +163,12 @@ def _labels(table: Dataset, taxon: Taxon) -> Iterator[tuple[Sample, Label, bool]
         names = (table.sheet.column(name, "labels") for name in BOX_COLUMNS)
         boxes = np.column_stack([read_numbers(*table.texts(name)) for name in names])
     written, ranks = table.lineages, taxon.taxonomy.ranks
-    if table.ranks == ("label",):  # of no stated rank, so `_Names` looks each up at every one
+    if table.ranks == ("label",):  # of no stated rank, so `_ModelNames` looks each up at every one
         deepest_only = [(*[""] * (len(ranks) - 1), label) for (label,) in written]
         lineages = tidy(ranks, deepest_only, taxon.taxonomy.tips).lineages
     else:
         lineages = taxon.lineages(table)
-    placed = _Names(taxon)
+    placed = _ModelNames(taxon)
     for sample, cells, lineage, how, box in zip(
         table.samples, written, lineages, chosen, boxes, strict=True
     ):
@@ -177,7 +177,7 @@ def _labels(table: Dataset, taxon: Taxon) -> Iterator[tuple[Sample, Label, bool]
         yield sample, label, any(cells)
 
 
-class _Names:
+class _ModelNames:
     """Spells a label as the model does, with the ranks above it that the model knows."""
 
     def __init__(self, taxon: Taxon) -> None:

@@ -16,7 +16,7 @@ _SURE_OF_KIND, _EVEN_ODDS = 0.9, 0.5
 
 
 @dataclass(frozen=True)
-class Choice:
+class BoxChoice:
     """For every box of every frame: [frames, boxes] each.
 
     Attributes:
@@ -30,7 +30,7 @@ class Choice:
     answer: Array
 
 
-def choose(found: Detections, classes: Collection[str]) -> Choice:
+def choose(found: Detections, classes: Collection[str]) -> BoxChoice:
     """A person or a vehicle is answered for here, unless it is among the model's `classes`."""
     xp = namespace(found.presence)
     first = xp.asarray(np.arange(found.probabilities.shape[1]) == 0)
@@ -41,4 +41,4 @@ def choose(found: Detections, classes: Collection[str]) -> Choice:
     ours = xp.asarray(np.array([name not in classes for name in ANSWERS]))
     sure = present[:, :, None] & (found.kinds >= _SURE_OF_KIND) & ours
     answer = xp.sum(xp.where(sure, xp.asarray(np.arange(len(ANSWERS))), 0), axis=2)
-    return Choice(first | present, presence, answer)
+    return BoxChoice(first | present, presence, answer)

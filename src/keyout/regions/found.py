@@ -9,7 +9,7 @@ import numpy as np
 from keyout.arrays import Floats, rows_of
 from keyout.encoders.embed_photo import PhotoEmbedding
 from keyout.inputs.sample import WHOLE_FRAME, Region
-from keyout.regions.choice import ANSWERS, Choice, choose
+from keyout.regions.choice import ANSWERS, BoxChoice, choose
 from keyout.regions.contract import Frames, Regions, RegionTools
 from keyout.regions.finder import Finder
 
@@ -51,7 +51,7 @@ def _in_run(
     return regions
 
 
-def _regions(boxes: Floats, choice: Choice) -> Iterator[Region]:
+def _regions(boxes: Floats, choice: BoxChoice) -> Iterator[Region]:
     for n in np.flatnonzero(choice.kept):
         left, top, width, height = boxes[n].astype(float).round(_DECIMALS).tolist()
         box = left, top, width, height

@@ -15,7 +15,7 @@ from keyout.inputs.tables.sheets import Sheet
 from keyout.media.photos import Photo, within
 from keyout.report.pictures import encoded, with_boxes
 from keyout.web.decisions import Conflict, Decisions, Record, key_of, now
-from keyout.web.screens import Decision, Mode, Progress, Saved, Screen, Tile, fingerprint
+from keyout.web.screens import Mode, ReviewProgress, Saved, Screen, Tile, Verdict, fingerprint
 
 _OF_A_NAME = ("spelling", "taxonomy")
 """These say the same of every photo with that name, so they are decided together."""
@@ -71,18 +71,18 @@ class FindingsReview:
         command = f"To apply them: keyout train YOUR-PHOTOS --corrections {self._decisions.path}"
         return Screen("done", "Every finding is decided.", "\n".join([command, *self._notes]))
 
-    def progress(self) -> Progress:
+    def progress(self) -> ReviewProgress:
         """How many findings are decided."""
         with self._lock:
             total, decided = len(self._findings), sum(map(bool, map(self._verdict, self._findings)))
             skipped = sum(not self._verdict(tile) for tile in self._skipped)
-        return Progress(self._decisions.path.name, total, decided, total, skipped=skipped)
+        return ReviewProgress(self._decisions.path.name, total, decided, total, skipped=skipped)
 
     def names(self) -> list[str]:
         """To complete what is typed."""
         return self._names.shown
 
-    def decide(self, decision: Decision) -> Saved:
+    def decide(self, decision: Verdict) -> Saved:
         """A typed name is accepted in place of the proposed one."""
         with self._lock:
             self._decisions.refresh()
@@ -137,7 +137,7 @@ class FindingsReview:
             question = f"Is the {what} really {current}?" if current else "Is this right?"
         return Screen("finding", question, first["evidence"], tiles, proposed)
 
-    def _record(self, finding: Record, decision: Decision) -> Record:
+    def _record(self, finding: Record, decision: Verdict) -> Record:
         values = {"accept": finding["proposed"], "remove": REMOVE}
         value, kind = values.get(decision.action, ""), finding["kind"]
         if decision.action == "name":

@@ -10,7 +10,7 @@ import numpy as np
 from keyout.active.choice import Question, in_bulk, plan
 from keyout.active.learner import OPEN, guess
 from keyout.active.observations import Sighting, Sightings
-from keyout.active.session import Session
+from keyout.active.session import LabellingSession
 from keyout.arrays import Floats, Ints
 from keyout.errors import KeyoutError
 
@@ -24,7 +24,7 @@ _CHECKS_AHEAD = 30
 
 
 @dataclass(frozen=True)
-class Plan:
+class ScreenPlan:
     """What the learner made of the session at one `change`.
 
     Attributes:
@@ -47,8 +47,8 @@ class Queue:
         problem: Why the embedding or the learning has stopped, if it has.
     """
 
-    def __init__(self, session: Session, sightings: Sightings, check_order: Ints) -> None:
-        self.lock, self.plan, self.problem = threading.Condition(), Plan(), ""
+    def __init__(self, session: LabellingSession, sightings: Sightings, check_order: Ints) -> None:
+        self.lock, self.plan, self.problem = threading.Condition(), ScreenPlan(), ""
         self._session, self._check_order = session, check_order
         self._change, self._turn, self._closed = 0, 0, False
         self._threads = [
@@ -136,7 +136,7 @@ class Queue:
                 checks = self._unchecked()[:_CHECKS_AHEAD]
             guesses = guess(evidence, turn, checks)
             places = np.flatnonzero(np.isin(guesses.numbers, checks)).tolist()
-            made = Plan(
+            made = ScreenPlan(
                 change,
                 plan(guesses.where(evidence.labels[guesses.numbers] == OPEN), turn),
                 {own.classes[0]: own for own in in_bulk(guesses)},

@@ -21,7 +21,7 @@ from keyout.active.names import (
     name_of,
 )
 from keyout.active.observations import Looker, shuffled
-from keyout.active.session import Session
+from keyout.active.session import LabellingSession
 from keyout.assess.metrics import interval
 from keyout.errors import KeyoutError
 from keyout.files import Output
@@ -38,16 +38,16 @@ from keyout.web.decisions import Conflict, Decisions, Key, Record, now
 from keyout.web.queue import Queue
 from keyout.web.screens import (
     ClassRow,
-    Decision,
     Listing,
     Mode,
     Outcome,
-    Progress,
     Renaming,
+    ReviewProgress,
     Saved,
     Screen,
     SpotCheck,
     Tile,
+    Verdict,
     fingerprint,
 )
 
@@ -75,7 +75,7 @@ class Review:
         self._decisions = Decisions(table, taxonomy.ranks if taxonomy else ())
         self._names = Names(self._decisions.ranks, taxonomy)
         self._decisions.ranks = self._decisions.ranks or list(self._names.ranks)
-        self._session, self._finish = Session(dataset, self._names), finish
+        self._session, self._finish = LabellingSession(dataset, self._names), finish
         self._keys = [self._key(sample) for sample in dataset.samples]
         self._ids = [fingerprint(self._keys[rows[0]]) for rows in self._session.rows]
         self._numbers: dict[object, list[int]] = {}
@@ -112,7 +112,7 @@ class Review:
                 return Screen("done", "None of the photos could be read.", "Check their paths.")
             return Screen("done", "Everything is labelled.")
 
-    def progress(self) -> Progress:
+    def progress(self) -> ReviewProgress:
         """How far the work is."""
         with self.queue.lock:
             self._refresh()
@@ -123,7 +123,7 @@ class Review:
             )
             is_worth_it = session.is_embedded and left > _CHECKS_WORTH * check.needed
             sure = {own: len(question.numbers) for own, question in plan.bulks.items()}
-            return Progress(
+            return ReviewProgress(
                 table=self._decisions.path.name,
                 total=len(session.rows),
                 decided=int(np.sum(session.labels != OPEN)),
@@ -147,7 +147,7 @@ class Review:
         """Those of the model, to complete what is typed."""
         return self._names.shown[: self._names.of_model]
 
-    def decide(self, decision: Decision) -> Saved:
+    def decide(self, decision: Verdict) -> Saved:
         """Write the decision. Only then does it count as made."""
         with self.queue.lock:
             self._refresh()
@@ -292,7 +292,7 @@ class Review:
         classes = dict.fromkeys([*used, *likeliest] if is_fixed else [*likeliest, *used])
         return [self._names.shown[own] for own in list(classes)[:GUESSES]]
 
-    def _read(self, decision: Decision) -> Label:
+    def _read(self, decision: Verdict) -> Label:
         try:
             used = self._session.counts()
             return self._names.read(decision.name, used, as_typed=decision.as_typed)
@@ -303,7 +303,7 @@ class Review:
                 unclear.choices = [Choice(family, f"{family} > {decision.name}"), *unclear.choices]
             raise
 
-    def _record(self, row: int, number: int, label: Label, decision: Decision) -> Record | None:
+    def _record(self, row: int, number: int, label: Label, decision: Verdict) -> Record | None:
         if decision.action == "clear":
             return None
         old, rows = self._record_of(number), self._session.rows[number]
@@ -431,7 +431,7 @@ class Review:
         return path, *map(str, getattr(sample.source, "box", ()))
 
 
-def _confirmation(decision: Decision, photos: int, label: Label) -> str:
+def _confirmation(decision: Verdict, photos: int, label: Label) -> str:
     done = {"remove": "left out", "clear": "unlabelled", "skip": "passed over"}
     what = done.get(decision.action, f"as {name_of(label) or UNKNOWN}")
     return f"Saved: {photos:,} {'photo' if photos == 1 else 'photos'} {what}."

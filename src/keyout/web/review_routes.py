@@ -13,7 +13,7 @@ from keyout.web.app import STATIC
 from keyout.web.decisions import Conflict
 from keyout.web.findings import FindingsReview
 from keyout.web.review import Review
-from keyout.web.screens import Decision, Listing, Mode, Progress, Renaming, Saved
+from keyout.web.screens import Listing, Mode, Renaming, ReviewProgress, Saved, Verdict
 
 _SMALL, _LARGE = 400, 1600
 
@@ -49,7 +49,7 @@ def review_routes(review: Review | FindingsReview) -> APIRouter:
         return {"screen": review.screen(mode, bulk_of), "progress": review.progress()}
 
     @router.get("/progress")
-    def progress() -> Progress:
+    def progress() -> ReviewProgress:
         return review.progress()
 
     @router.get("/names")
@@ -65,7 +65,7 @@ def review_routes(review: Review | FindingsReview) -> APIRouter:
         return Response(picture, media_type="image/jpeg")
 
     @router.post("/decisions")
-    def decide(decision: Decision) -> Saved:
+    def decide(decision: Verdict) -> Saved:
         return review.decide(decision)
 
     @router.post("/undo")

@@ -73,7 +73,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Progress:
+class ReviewProgress:
     """How far the work is, in observations. `advice` is the step that comes next."""
 
     table: str
@@ -91,7 +91,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Decision:
+class Verdict:
     """What a person did.
 
     Attributes:
