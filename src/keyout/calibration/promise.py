@@ -202,7 +202,9 @@ class _RankSearch:
             own = rows_of(own, weight > 0)
             error = own.error(len(steps), self.caution, scenario.cases_per_specimen)
             passes &= error + scenario.reserve(self.allowed) <= self.allowed
-            if scenario.fullest:  # the unseen cases help to show a rank safe, at their weight
+            # Unseen relatives help to show a rank safe, at their weight. Strangers ought to be
+            # refused, so it is no fault that few of them are answered.
+            if scenario.fullest and not scenario.strangers:
                 passes &= own.specimens(len(steps)) * self.allowed >= _FEWEST_ANSWERED
         return float(steps[passes][0]) if passes.any() else NEVER_NAMED
 
