@@ -9,7 +9,7 @@ from keyout.active.choice import most_useful
 from keyout.active.names import Names, label_in
 from keyout.active.observations import Looker, shuffled
 from keyout.active.reading import read_to_label, with_photos_found
-from keyout.active.session import Session
+from keyout.active.session import LabellingSession
 from keyout.api.load import load
 from keyout.api.model import Model
 from keyout.errors import KeyoutError
@@ -59,7 +59,7 @@ def suggest(
     file = writer.claim(output) if output else None
     input_options = with_photos_found(inputs, looker.settings.input_options)
     dataset = read_to_label(inputs, input_options, looker.predictor)
-    session = Session(dataset, Names(dataset.ranks, looker.taxonomy))
+    session = LabellingSession(dataset, Names(dataset.ranks, looker.taxonomy))
     for number in range(len(session.rows)):
         session.set_label(number, session.listed_label(number) or None)
     if labels:
@@ -85,7 +85,7 @@ def suggest(
     return table
 
 
-def _take_labels(session: Session, given: Dataset) -> None:
+def _take_labels(session: LabellingSession, given: Dataset) -> None:
     """A photo is known by its file, or else by its name. A row with no label is still open."""
     dataset = session.dataset
     by_file = dict(zip(map(identity, dataset.sources), dataset.observations.tolist(), strict=True))
