@@ -112,10 +112,10 @@ def whole(data: Path) -> None:
 
 
 def given(data: Path) -> None:
-    """Sequences, by the boxes that come with the frames"""
+    """Sequences, by the boxes that come with the frames. Those with none are left out"""
     boxes = table(data, "camera-traps/boxes.csv").unique(maintain_order=True)
     photos = in_sequences(data).join(boxes, "image", maintain_order="left")
-    show(HEADER, [named(data, "given boxes", photos, find=False, crop=True)])
+    show(HEADER, [named(data, "given boxes", photos, find=True)])
 
 
 def clips(data: Path) -> None:
